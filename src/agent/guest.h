@@ -1,0 +1,46 @@
+/* What the preloaded wrappers ask of the agent under `stacklark record`. Private: these symbols
+ * may change in any release, and both libraries come from one build.
+ *
+ * The wrappers own the signal: they install the handler, on the alternate stack and with every
+ * other signal blocked, and keep the signal unblocked. The agent owns timers, alternate stacks and
+ * the region. By itself it follows fork() and notices the end of a thread and exit().
+ * Every call keeps errno, and does nothing in a process that is not being recorded. */
+#pragma once
+
+#include "base/macros.h"
+#include "wire/record.h"
+#include "wire/session.h"
+
+#include <signal.h>
+
+enum { GUEST_SIGNAL = SIGWINCH };
+
+/* Hands a region to the tool and starts sampling the calling thread. Returns 0 or a negative errno.
+ * Context: once, with the handler in place. Does not call malloc. */
+EXPORTED int lark_private_attach(const struct session *session);
+
+/* Takes a sample if the signal is one of our ticks. Returns false if it is the program's.
+ * Context: the handler. */
+EXPORTED bool lark_private_take_signal(const siginfo_t *info, void *ucontext);
+
+/* Whether a signal that was dequeued some other way is one of our ticks. Context: signal-safe. */
+EXPORTED bool lark_private_is_tick(const siginfo_t *info);
+
+/* Starts sampling a new thread, and installs our alternate stack unless it has one.
+ * `stack_bytes` is the size that it was created with. Context: that thread, before its routine. */
+EXPORTED void lark_private_thread_begin(const void *start_routine, size_t stack_bytes);
+
+/* Our alternate stack for the calling thread. False if it has none. Context: signal-safe. */
+EXPORTED bool lark_private_signal_stack(stack_t *out);
+
+/* Tells the tool that process `pid` starts another program.
+ * Context: signal-safe, and safe in a vforked child. Uses up to 1.2 KB of stack. */
+EXPORTED void lark_private_note_exec(pid_t pid, const char *path, enum exec_note note);
+
+/* Notes the CPU time used so far, before _exit or exec.
+ * Context: signal-safe. Does nothing in a vforked child. */
+EXPORTED void lark_private_note_end(void);
+
+/* Stops sampling for good, here and in forked children, before a seccomp filter that would punish
+ * our system calls. Afterwards the agent makes none. */
+EXPORTED void lark_private_retreat(void);

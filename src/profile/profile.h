@@ -1,0 +1,151 @@
+/* A profile in memory: pprof's model, with the stacks as a tree.
+ *
+ * Everything is interned, so equal things have equal ids. An id indexes its array directly; id 0
+ * means none, and item 0 of each array is zeros. Strings are always valid UTF-8.
+ * When memory runs out, a call returns id 0 and profile_failed() turns true, so a builder checks
+ * once, at its end. */
+#pragma once
+
+#include "support/pool.h"
+
+enum { PROFILE_MAX_TYPES = 32, PROFILE_NO_TIME = -1 };
+
+/* The files of mappings whose frames are not native code. */
+#define PROFILE_MANAGED_FILE "[managed]"
+
+struct profile_type {
+    uint32_t name;
+    uint32_t unit;
+};
+
+struct profile_mapping {
+    uint64_t start;
+    uint64_t limit;
+    uint64_t file_offset;
+    uint32_t file;
+    uint32_t build_id;
+};
+
+struct profile_function {
+    uint32_t name;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t first_line;
+};
+
+struct profile_line {
+    uint32_t function;
+    uint32_t line;
+};
+
+struct profile_location {
+    uint64_t address;
+    uint32_t mapping;
+    uint32_t lines; /* see profile_lines() */
+};
+
+/* A stack is its leaf's node. A parent's id is smaller than its child's. */
+struct profile_node {
+    uint32_t parent;
+    uint32_t location;
+};
+
+struct profile_label {
+    uint32_t key;
+    uint32_t text; /* 0 in a numeric label */
+    uint32_t unit;
+    uint32_t zero; /* no padding: labels are compared as bytes */
+    int64_t number;
+};
+
+struct profile_row {
+    uint32_t stack;
+    uint32_t labels; /* see profile_labels() */
+    int64_t time_ns; /* the label `time`, or PROFILE_NO_TIME */
+};
+
+struct profile {
+    struct profile_type types[PROFILE_MAX_TYPES]; /* set before the first row */
+    uint32_t type_count;
+    uint32_t default_type; /* index in `types` */
+    struct profile_type period_type;
+    int64_t period;
+    int64_t start_unix_ns;
+    int64_t duration_ns;
+
+    ARRAY(struct profile_mapping) mappings; /* the main program is the first */
+    ARRAY(struct profile_function) functions;
+    ARRAY(struct profile_location) locations;
+    ARRAY(struct profile_node) nodes;
+    ARRAY(struct profile_row) rows; /* rows and comments have no ids, and start at item 0 */
+    ARRAY(int64_t) values;          /* `type_count` for each row */
+    ARRAY(uint32_t) comments;
+
+    /* Private. */
+    struct pool strings, line_lists, label_sets;
+    struct index mapping_index, function_index, location_index, node_index, row_index;
+    bool failed;
+};
+
+/* Returns NULL if memory ran out. */
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+bool profile_failed(const struct profile *profile);
+
+/* Bytes that are not UTF-8 become U+FFFD. NULL is the empty string. */
+uint32_t profile_string(struct profile *profile, const char *text);
+uint32_t profile_string_sized(struct profile *profile, const char *text, size_t size);
+
+void profile_add_type(struct profile *profile, const char *name, const char *unit);
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
+uint32_t profile_add_function(struct profile *profile, struct profile_function function);
+
+/* `lines` run from the innermost inlined function to the physical one. */
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
+                              const struct profile_line *lines, size_t count);
+uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t location);
+
+/* Sorts `labels` in place. */
+uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count);
+
+/* Adds `type_count` values to the row, which is made if it is new. */
+void profile_add_row(struct profile *profile, struct profile_row row, const int64_t *values);
+
+/* Adds the comment `stacklark.KEY=VALUE`. A key may repeat. */
+__attribute__((format(printf, 3, 4))) void
+profile_add_note(struct profile *profile, const char *key, const char *value_format, ...);
+
+/* The value of the next note with this key from comment `*position` on, or NULL. A NULL `position`
+ * finds the first. */
+const char *profile_note(const struct profile *profile, const char *key, size_t *position);
+
+/* The sum of the notes with this key, since a merged profile has one from each input. */
+int64_t profile_note_total(const struct profile *profile, const char *key);
+
+/* The index of the sample type with this name, or -1. */
+int profile_find_type(const struct profile *profile, const char *name);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+    return pool_bytes(&profile->strings, string);
+}
+
+static inline const struct profile_line *profile_lines(const struct profile *profile,
+                                                       uint32_t location, size_t *count)
+{
+    uint32_t lines = profile->locations.items[location].lines;
+    *count = pool_size(&profile->line_lists, lines) / sizeof(struct profile_line);
+    return pool_bytes(&profile->line_lists, lines);
+}
+
+static inline const struct profile_label *profile_labels(const struct profile *profile,
+                                                         uint32_t labels, size_t *count)
+{
+    *count = pool_size(&profile->label_sets, labels) / sizeof(struct profile_label);
+    return pool_bytes(&profile->label_sets, labels);
+}
+
+static inline const int64_t *profile_values(const struct profile *profile, size_t row)
+{
+    return profile->values.items + row * profile->type_count;
+}

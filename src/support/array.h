@@ -1,0 +1,24 @@
+/* Growing arrays whose allocation may fail. A zeroed one is empty; free(array.items) ends it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+/* Makes room for `extra` more items. False, with the array unchanged, if memory ran out. */
+#define ARRAY_RESERVE(array, extra)                                            \
+    ((extra) <= (array)->capacity - (array)->count ||                          \
+     array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), \
+                sizeof(__typeof__(*(array)->items))))
+
+/* Appends one item, or returns false. */
+#define ARRAY_PUSH(array, ...) \
+    (ARRAY_RESERVE(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+
+bool array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);

@@ -1,0 +1,107 @@
+/* The unwinder. It is given registers and a way to read memory, and keeps no state but a cache.
+ * Context: signal-safe throughout. No lock, no allocation, no system call; time and stack are
+ * bounded whatever the tables and the stack hold. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Registers by their DWARF numbers. */
+#if defined(__x86_64__)
+enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_REGISTERS = 16, UNWIND_RED_ZONE_BYTES = 128 };
+#elif defined(__aarch64__)
+enum {
+    UNWIND_FP = 29,
+    UNWIND_LR = 30,
+    UNWIND_SP = 31,
+    UNWIND_REGISTERS = 32,
+    UNWIND_RED_ZONE_BYTES = 0,
+};
+#endif
+
+struct unwind_registers {
+    uint64_t pc;
+    uint64_t values[UNWIND_REGISTERS];
+    uint32_t known;    /* one bit for each of `values` */
+    bool pc_is_return; /* a return address, not an interrupted instruction */
+};
+
+/* Takes every register from a ucontext_t. */
+void unwind_registers_from_context(struct unwind_registers *out, const void *ucontext);
+
+/* Takes the caller's registers as they will be when this returns. A walk from them must end before
+ * the caller does. */
+void unwind_registers_here(struct unwind_registers *out);
+
+/* Memory of the target that can be read directly: [address, address + size) is at `bytes`. */
+struct unwind_window {
+    const uint8_t *bytes;
+    uint64_t address;
+    uint64_t size;
+};
+
+struct unwind_module {
+    uint64_t start; /* the addresses that it covers */
+    uint64_t end;
+    uint64_t eh_frame_hdr;       /* its address, or 0 */
+    struct unwind_window tables; /* holds .eh_frame_hdr and .eh_frame */
+    /* Added to an address to make the frame that is reported. Rules are cached under that frame,
+     * so it must never come to mean other code. */
+    uint64_t frame_offset;
+};
+
+/* How to leave a frame of generated code. The CFA is the caller's stack pointer. */
+struct unwind_simple_rule {
+    bool cfa_from_fp; /* else from the stack pointer */
+    int32_t cfa_offset;
+    int32_t return_offset; /* from the CFA; 0 if it is still in the link register */
+    int32_t fp_offset;     /* from the CFA; 0 if the register still holds the caller's value */
+};
+
+/* Rules already worked out. Zero it to start. Any number of threads and handlers may share it. */
+struct unwind_cache {
+    _Atomic uint64_t words[16384];
+};
+
+struct unwind_target {
+    void *context;
+    struct unwind_cache *cache;
+    struct unwind_window stack; /* may be empty */
+    /* Returns the module that holds `address`, or NULL. It stays valid until the walk ends. */
+    const struct unwind_module *(*find_module)(void *context, uint64_t address);
+    /* Reads memory outside `stack`, code included. Returns false where that would fault. */
+    bool (*read)(void *context, uint64_t address, void *out, size_t size);
+    /* Optional. The rule for an address in no module; without one, frame pointers are tried. */
+    bool (*find_rule)(void *context, uint64_t address, struct unwind_simple_rule *out);
+};
+
+enum unwind_end {
+    UNWIND_ROOT,          /* the outermost frame of a thread or a coroutine */
+    UNWIND_TOO_DEEP,      /* no room for more frames */
+    UNWIND_NO_RULE,       /* no CFI, and no frame pointer that made sense */
+    UNWIND_BAD_RULE,      /* corrupt or unsupported CFI */
+    UNWIND_BAD_MEMORY,    /* a saved word could not be read */
+    UNWIND_NO_PROGRESS,   /* the stack pointer did not move outwards */
+    UNWIND_NEED_REGISTER, /* a rule needs a register whose value is not known */
+    UNWIND_END_COUNT,
+};
+
+struct unwind_trace {
+    /* Leaf first: the address to look up (a return address less 1) plus its module's frame_offset.
+     * An address in no module is reported with its top 16 bits cleared. */
+    uint64_t *frames;
+    uint64_t *positions; /* optional: each frame's stack pointer */
+    uint32_t capacity;
+    uint32_t count;
+};
+
+/* Appends to `trace`, starting with the frame that `registers` are in, which is always reported if
+ * there is room. After UNWIND_TOO_DEEP `registers` are those of the first frame not reported, so
+ * that the walk can go on; after a failure, those of the last frame reported. */
+enum unwind_end unwind_walk(const struct unwind_target *target, struct unwind_registers *registers,
+                            struct unwind_trace *trace);
+
+/* Sets [*start, *end) to the bounds of the FDE that covers `address`. False if there is none. */
+bool unwind_function_bounds(const struct unwind_module *module, uint64_t address, uint64_t *start,
+                            uint64_t *end);

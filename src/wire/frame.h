@@ -1,0 +1,62 @@
+/* A frame is one word: a space in the top 16 bits, and a place in that space below.
+ *
+ *   space 0                     an address that is in no module (generated code)
+ *   1 .. FRAME_MAX_MODULE       a module of the region's table, counted from 1, and an address as
+ *                               that ELF file counts them (the run-time address less the load bias)
+ *   FRAME_MANAGED               a function of the journal, and a line
+ *   FRAME_MARK                  an enum frame_mark
+ *
+ * Addresses are ready to look up: an interrupted one is exact, and a return address has had 1 taken
+ * off. A frame therefore means the same whatever is loaded at that address later. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    FRAME_SPACE_SHIFT = 48,
+    FRAME_LINE_BITS = 22,
+    FRAME_MAX_MODULE = 0xff00,
+    FRAME_MANAGED = 0xfffe,
+    FRAME_MARK = 0xffff,
+};
+
+enum frame_mark {
+    MARK_TRUNCATED,      /* [truncated]: the stack was deeper than the limit */
+    MARK_UNWIND_FAILED,  /* [unwind failed]: the walk could not find the next caller */
+    MARK_UNSAMPLED,      /* [unsampled]: CPU time that no sample caught */
+    MARK_LOST,           /* [lost]: samples for which the region had no room */
+    MARK_MANAGED_MISSED, /* [managed frames missed]: the runtime did not give its frames */
+    MARK_COUNT,
+};
+
+static inline uint64_t frame_make(uint32_t space, uint64_t place)
+{
+    return (uint64_t)space << FRAME_SPACE_SHIFT | (place & (UINT64_MAX >> 16));
+}
+
+static inline uint32_t frame_space(uint64_t frame)
+{
+    return (uint32_t)(frame >> FRAME_SPACE_SHIFT);
+}
+
+static inline uint64_t frame_place(uint64_t frame)
+{
+    return frame & (UINT64_MAX >> 16);
+}
+
+/* A line too large for the word becomes 0, which means unknown. */
+static inline uint64_t frame_managed(uint32_t function, uint32_t line)
+{
+    return frame_make(FRAME_MANAGED,
+                      (uint64_t)function << FRAME_LINE_BITS | (line >> FRAME_LINE_BITS ? 0 : line));
+}
+
+static inline uint32_t frame_function(uint64_t frame)
+{
+    return (uint32_t)(frame_place(frame) >> FRAME_LINE_BITS);
+}
+
+static inline uint32_t frame_line(uint64_t frame)
+{
+    return frame & ((1U << FRAME_LINE_BITS) - 1);
+}

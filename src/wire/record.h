@@ -1,0 +1,143 @@
+/* The records that travel through a region. Each is a whole number of 8-byte words and starts with
+ * a record_head. Text is NUL-terminated, of any encoding, and padded with NULs to a word. The
+ * program can scribble on all of it: a reader copies a record and then checks the copy. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    RECORD_MAX_WORDS = 16384,
+    RECORD_MAX_FRAMES = 4096 + 2, /* the deepest stack, and marks */
+    RECORD_MAX_LABEL_BYTES = 1024,
+    RECORD_THREAD_NAME_BYTES = 16,
+    RECORD_MAX_TAGS = 32768,
+    RECORD_MAX_FUNCTIONS = 1 << 24,
+};
+
+enum record_kind {
+    /* In the lanes. */
+    RECORD_SAMPLE = 1,
+    RECORD_MANAGED,
+    RECORD_EXEC,
+    /* In the journal. A name is always published before a record that uses it. */
+    RECORD_TAG,
+    RECORD_FUNCTION,
+    RECORD_CODE,
+    RECORD_CODE_MOVE,
+    RECORD_CODE_RETIRE,
+};
+
+struct record_head {
+    uint16_t kind;
+    uint16_t flags;
+    uint32_t words;   /* the whole record */
+    uint64_t time_ns; /* the program's CLOCK_MONOTONIC */
+};
+
+enum record_role { ROLE_NONE, ROLE_MUTATOR, ROLE_HELPER };
+
+enum sample_flag {
+    /* CPU time that no sample caught. It counts as time, but not as a sample. */
+    SAMPLE_UNSAMPLED = 1 << 0,
+    /* The thread's next RECORD_MANAGED holds this sample's managed frames. */
+    SAMPLE_AWAITS_MANAGED = 1 << 1,
+};
+
+/* Followed by
+ *   uint64_t frames[frame_count];    leaf first; a walk that did not reach the root ends in a mark
+ *   uint64_t positions[frame_count]; with SAMPLE_AWAITS_MANAGED only: each frame's stack pointer
+ *   char labels[label_bytes];        key, value, key, value...; `isolate` is one of the keys */
+struct record_sample {
+    struct record_head head;
+    uint64_t cpu_ns;  /* the CPU time that it stands for */
+    uint64_t wall_ns; /* the wall time that it stands for, if the trigger is the wall clock */
+    uint64_t vm_tag;  /* 0, a tag below RECORD_MAX_TAGS, or a frame that gives the name */
+    uint64_t user_tag;
+    uint64_t isolate_id; /* 0 outside an isolate; never reused within a process */
+    uint32_t tid;        /* as the program sees it */
+    uint16_t frame_count;
+    uint16_t label_bytes;
+    uint32_t role;
+    uint32_t walk_end; /* enum unwind_end */
+    char thread_name[RECORD_THREAD_NAME_BYTES];
+};
+
+/* An interpreter's frames, taken at a safe point, leaf first. */
+struct managed_entry {
+    uint64_t frame;    /* managed, or the entry of a native function that the interpreter called */
+    uint64_t position; /* an address in the native frame that runs it, or 0 if unknown */
+};
+
+struct record_managed {
+    struct record_head head;
+    uint32_t tid;
+    uint32_t count;
+    struct managed_entry entries[];
+};
+
+enum exec_note {
+    EXEC_STARTING,            /* its region should follow; if none does, it was not profiled */
+    EXEC_FAILED,              /* takes back the last note about this pid */
+    EXEC_ENVIRONMENT_CLEARED, /* starting, without our variables */
+    EXEC_PRELOAD_UNREACHABLE, /* starting, where our library cannot be read */
+    EXEC_FOREIGN_PROGRAM,     /* starting, for another C library or processor */
+    EXEC_NOTE_COUNT,
+};
+
+/* A process, which may be a vforked or spawned child of the region's, starts another program. */
+struct record_exec {
+    struct record_head head;
+    uint32_t pid; /* as the program sees it */
+    uint32_t note;
+    char path[];
+};
+
+struct record_tag {
+    struct record_head head;
+    uint64_t tag;
+    char name[];
+};
+
+struct record_function {
+    struct record_head head;
+    uint32_t function; /* counted from 1 */
+    uint32_t first_line;
+    char text[]; /* name, then file */
+};
+
+/* The source of the code from `offset` up to the next line's. */
+struct code_line {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t inlined; /* the code_inline that it belongs to, counted from 1; 0 for none */
+};
+
+struct code_inline {
+    uint32_t function;
+    uint32_t call_line; /* in the parent */
+    uint32_t parent;    /* an earlier code_inline, counted from 1; 0 for the code's own function */
+};
+
+/* Generated code, from the record's time on. It replaces whatever it overlaps. Followed by
+ * `line_count` code_lines in order of offset, then `inline_count` code_inlines. */
+struct record_code {
+    struct record_head head;
+    uint64_t start;
+    uint32_t size;
+    uint32_t function;
+    uint32_t line_count;
+    uint32_t inline_count;
+};
+
+/* RECORD_CODE_MOVE, and RECORD_CODE_RETIRE, which has no use for `new_start`. */
+struct record_code_change {
+    struct record_head head;
+    uint64_t start;
+    uint64_t new_start;
+};
+
+static inline uint32_t record_words(size_t size_bytes)
+{
+    return (uint32_t)((size_bytes + 7) / 8);
+}

@@ -1,0 +1,102 @@
+/* The memory that one process image shares with the collector.
+ *
+ * Its layout is fixed by this header and private to one version, so a reader takes no size or
+ * offset from it. It starts as zeros, and only the pages that get used become resident: a reader
+ * stays below the `*_count` marks, and reads no ring that is empty. */
+#pragma once
+
+#include "wire/ring.h"
+
+#define REGION_MAGIC UINT64_C(0x316b72616c6b7473) /* "stklark1": the last byte is the version */
+
+enum {
+    REGION_LANES = 16,
+    REGION_LANE_WORDS = 32768,
+    REGION_JOURNAL_WORDS = 262144,
+    REGION_MODULES = 4096,
+    REGION_PATH_BYTES = 512 * 1024,
+    REGION_THREADS = 16384,
+    REGION_NAME_BYTES = 64,
+    REGION_BUILD_ID_BYTES = 32,
+};
+
+enum region_counter {
+    COUNTER_LOST_SAMPLES,    /* no lane had room */
+    COUNTER_LOST_CPU_NS,     /* what those stood for */
+    COUNTER_LOST_WALL_NS,    /* likewise */
+    COUNTER_LOST_NAMES,      /* journal records that found no room */
+    COUNTER_LOST_MODULES,    /* look-ups that found the module table full */
+    COUNTER_DISABLED_CPU_NS, /* spent with profiling disabled: belongs in no stack at all */
+    COUNTER_UNTIMED_THREADS, /* the kernel refused a timer, or there was no memory */
+    COUNTER_SANDBOXED,       /* sampling stopped, since a seccomp filter would punish it */
+    COUNTER_COUNT,
+};
+
+/* An ELF file. Loading the same file again, anywhere, uses the same entry. */
+struct region_module {
+    _Atomic uint32_t ready; /* published last, and before any frame that uses the entry */
+    uint32_t path_offset;   /* in `paths`: absolute in the program's root, or "[vdso]" */
+    uint16_t path_size;     /* no NUL */
+    uint8_t build_id_size;
+    uint8_t is_main;
+    uint8_t build_id[REGION_BUILD_ID_BYTES];
+    uint64_t load_bias; /* at the first load */
+    uint64_t start;     /* run-time addresses at the first load */
+    uint64_t end;
+};
+
+/* A live thread, for those who look at it from outside. */
+struct region_thread {
+    _Atomic uint32_t tid;   /* as the program sees it; published last; 0 in a free slot */
+    uint64_t start_routine; /* a frame, or 0 */
+    uint64_t stack_low;
+    uint64_t stack_high;
+    uint64_t tags_address;    /* of its VM tag and user tag, in the program */
+    uint64_t context_address; /* of its struct thread_context, in the program */
+};
+
+struct region {
+    /* Written by the program before the region is handed over. */
+    uint64_t magic;
+    uint64_t start_ns;     /* the program's CLOCK_MONOTONIC */
+    uint64_t start_cpu_ns; /* the process's CPU clock, which runs on through exec */
+    uint32_t pid;          /* as the program sees it */
+    char name[REGION_NAME_BYTES];
+
+    /* Written by the program as it runs. */
+    _Atomic uint64_t end_cpu_ns; /* the process's CPU clock at its last exit or exec call */
+    _Atomic uint64_t counters[COUNTER_COUNT];
+    _Atomic uint32_t module_count; /* entries claimed, which need not be ready */
+    _Atomic uint32_t path_count;
+    _Atomic uint32_t thread_count; /* no slot from here on has been used */
+
+    /* Written by the collector. */
+    _Atomic uint32_t stop; /* the recording is over: each thread disarms at its next tick */
+
+    struct ring_state journal_state;
+    struct ring_state lane_states[REGION_LANES];
+    struct region_thread threads[REGION_THREADS];
+    struct region_module modules[REGION_MODULES];
+    char paths[REGION_PATH_BYTES];
+
+    /* Names and code, in order. A reader that has copied the lanes drains this before using them.
+     */
+    uint64_t journal[REGION_JOURNAL_WORDS];
+    /* Samples. A writer takes any lane that is free and has room, so only time gives the order. */
+    uint64_t lanes[REGION_LANES][REGION_LANE_WORDS];
+};
+
+static inline struct ring region_lane(struct region *region, unsigned lane)
+{
+    return (struct ring){&region->lane_states[lane], region->lanes[lane], REGION_LANE_WORDS};
+}
+
+static inline struct ring region_journal(struct region *region)
+{
+    return (struct ring){&region->journal_state, region->journal, REGION_JOURNAL_WORDS};
+}
+
+static inline void region_count(struct region *region, enum region_counter counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&region->counters[counter], amount, memory_order_relaxed);
+}

@@ -1,0 +1,61 @@
+"""Runs the built product, and compiles the programs that it is tried on."""
+
+import hashlib
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence, Union
+
+from support.pprof import Profile, read_profile
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("STACKLARK_BUILD", ROOT / "build")).resolve()
+STACKLARK = BUILD / "stacklark"
+LINK_AGENT = [f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lstacklark"]
+
+Word = Union[str, Path]
+
+
+def run(*command: Word, **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Runs a command to its end, with its output captured as text."""
+    options.setdefault("timeout", 180)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
+
+
+def compile_program(source: str, *flags: str, compiler: str = "") -> Path:
+    """Builds a file, named from tests/, at -O2 -g unless the flags say otherwise."""
+    path = ROOT / "tests" / source
+    compiler = compiler or ("g++" if path.suffix == ".cpp" else "gcc")
+    variant = hashlib.sha256(repr((source, flags, compiler)).encode()).hexdigest()[:12]
+    output = BUILD / "programs" / variant / path.stem
+    inputs = [path, *ROOT.glob("tests/**/*.h"), *ROOT.glob("include/*.h")]
+    if not output.exists() or output.stat().st_mtime < max(p.stat().st_mtime for p in inputs):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        partial = output.with_suffix(f".{os.getpid()}")
+        subprocess.run([compiler, "-O2", "-g", "-Wall", "-Wextra", "-pthread", f"-I{ROOT}/tests",
+                        "-o", partial, path, *flags], check=True)
+        partial.rename(output)
+    return output
+
+
+@dataclass
+class Recording:
+    status: int
+    stdout: str
+    stderr: str
+    path: Path
+    profile: Profile
+
+
+def record(folder: Path, *command: Word, options: Sequence[str] = (), **run_options: Any
+           ) -> Recording:
+    """Records a command that runs in `folder`, and reads the profile."""
+    path = folder / "recording.pb.gz"
+    path.unlink(missing_ok=True)
+    done = run(STACKLARK, "record", "-o", path, *options, "--", *command, cwd=folder,
+               **run_options)
+    assert path.exists(), done.stderr
+    return Recording(done.returncode, done.stdout, done.stderr, path, read_profile(path))
