@@ -1,0 +1,33 @@
+/* The modules of a recording, shared by all its processes.
+ * Context: any thread, except that nothing may run beside symbolizer_destroy(). */
+#pragma once
+
+#include "symbols/module.h"
+#include "symbols/view.h"
+
+struct symbolizer;
+
+/* What a process says about a file that it has loaded. None of it is trusted, or kept. */
+struct module_claim {
+    const char *path; /* absolute in its root, or "[vdso]" */
+    const uint8_t *build_id;
+    size_t build_id_size;
+    uint64_t start; /* a run-time address in it, to find it in /proc if the path fails; or 0 */
+    bool is_main;
+};
+
+/* With `background`, a thread works on what symbolizer_prefetch() is given. It starts with the
+ * first such call, and blocks every signal. Returns NULL if memory ran out. */
+struct symbolizer *symbolizer_create(bool background);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Returns the module, the same one for the same build id, or else for the same file. Call it as
+ * soon as a module is seen: it takes hold of the file, which may soon be deleted. That costs some
+ * tens of microseconds, and a known build id costs no system call. A file that cannot be found
+ * still gets a module; NULL means that memory ran out. */
+struct module *symbolizer_module(struct symbolizer *symbolizer, struct view *view,
+                                 const struct module_claim *claim);
+
+/* Says that module_resolve() will be asked about this address. Never waits for the work, and does
+ * nothing without a background thread. */
+void symbolizer_prefetch(struct symbolizer *symbolizer, struct module *module, uint64_t address);
