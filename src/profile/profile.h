@@ -84,13 +84,18 @@ struct profile {
     /* Private. */
     struct pool strings, line_lists, label_sets;
     struct index mapping_index, function_index, location_index, node_index, row_index;
-    bool failed;
+    uint64_t magnitudes[PROFILE_MAX_TYPES];
+    bool failed, overflowed;
 };
 
 /* Returns NULL if memory ran out. */
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 bool profile_failed(const struct profile *profile);
+
+/* True if a row was refused because a type's values, without their signs, would add up to more
+ * than INT64_MAX. So no sum over any of a profile's rows can overflow. */
+bool profile_overflowed(const struct profile *profile);
 
 /* Bytes that are not UTF-8 become U+FFFD. NULL is the empty string. */
 uint32_t profile_string(struct profile *profile, const char *text);
@@ -111,6 +116,8 @@ uint32_t profile_add_labels(struct profile *profile, struct profile_label *label
 /* Adds `type_count` values to the row, which is made if it is new. */
 void profile_add_row(struct profile *profile, struct profile_row row, const int64_t *values);
 
+void profile_add_comment(struct profile *profile, const char *text);
+
 /* Adds the comment `stacklark.KEY=VALUE`. A key may repeat. */
 __attribute__((format(printf, 3, 4))) void
 profile_add_note(struct profile *profile, const char *key, const char *value_format, ...);
@@ -124,6 +131,19 @@ int64_t profile_note_total(const struct profile *profile, const char *key);
 
 /* The index of the sample type with this name, or -1. */
 int profile_find_type(const struct profile *profile, const char *name);
+
+/* The id of a string that is already there, or 0. */
+uint32_t profile_find_string(const struct profile *profile, const char *text);
+
+/* The first label of the set whose key is the string `key`, or NULL. */
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
+                                               uint32_t key);
+
+/* One more than the largest id of a string. */
+static inline size_t profile_string_count(const struct profile *profile)
+{
+    return profile->strings.entries.count + 1;
+}
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {

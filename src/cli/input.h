@@ -1,0 +1,51 @@
+/* What the reading commands take in: files, a sample type and filters.
+ *
+ * A command puts INPUT_LETTERS and INPUT_OPTIONS among its own options, and hands any option that
+ * it does not know to input_take_option(). */
+#pragma once
+
+#include "cli/cli.h"
+#include "profile/filter.h"
+
+/* A zeroed one selects everything. It points into `argv`. */
+struct input {
+    const char *type; /* NULL for the profile's default */
+    struct filter filter;
+};
+
+enum {
+    INPUT_FOCUS = 0x1000,
+    INPUT_IGNORE,
+    INPUT_HIDE,
+    INPUT_LABEL,
+    INPUT_THREAD,
+    INPUT_PID,
+    INPUT_TID,
+    INPUT_FROM,
+    INPUT_TO,
+};
+
+#define INPUT_LETTERS "t:"
+// clang-format off
+#define INPUT_OPTIONS                                  \
+    {"type", required_argument, NULL, 't'},            \
+    {"focus", required_argument, NULL, INPUT_FOCUS},   \
+    {"ignore", required_argument, NULL, INPUT_IGNORE}, \
+    {"hide", required_argument, NULL, INPUT_HIDE},     \
+    {"label", required_argument, NULL, INPUT_LABEL},   \
+    {"thread", required_argument, NULL, INPUT_THREAD}, \
+    {"pid", required_argument, NULL, INPUT_PID},       \
+    {"tid", required_argument, NULL, INPUT_TID},       \
+    {"from", required_argument, NULL, INPUT_FROM},     \
+    {"to", required_argument, NULL, INPUT_TO}
+// clang-format on
+
+/* The section of --help on these options, with its heading. */
+extern const char input_help[];
+
+/* False for a bad value, which it reports, and for the '?' of cli_next_option(). */
+bool input_take_option(struct input *input, int option, const char *value);
+
+/* Reads and merges the files, then filters. No file means the default one, and "-" standard input.
+ * The chosen type becomes the profile's `default_type`. Returns NULL after reporting an error. */
+struct profile *input_load(const struct input *input, char *const *paths, size_t count);

@@ -1,0 +1,78 @@
+#include "cli/cli.h"
+#include "cli/commands.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int command_help(int argc, char **argv);
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"help", command_help, "Describe a command"},
+    {0},
+};
+
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *command = commands; command->name; command++)
+        if (strcmp(command->name, name) == 0)
+            return command;
+    cli_error("unknown %s '%s'; see 'stacklark --help'", name[0] == '-' ? "option" : "command",
+              name);
+    return NULL;
+}
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: stacklark COMMAND [OPTION...] [ARGUMENT...]\n"
+          "\n"
+          "A sampling profiler that needs no root, no frame pointers and no rebuild.\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "  %-8s %s\n", command->name, command->summary);
+    fputs("\n"
+          "Options:\n"
+          "  -h, --help     Print this help\n"
+          "  -V, --version  Print the version\n"
+          "\n"
+          "To begin:\n"
+          "  stacklark record -- ./program arguments\n"
+          "  stacklark report\n",
+          out);
+}
+
+static bool is_help_option(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static int command_help(int argc, char **argv)
+{
+    if (argc < 2 || is_help_option(argv[1])) {
+        print_usage(stdout);
+        return cli_finish_output();
+    }
+    const struct command *command = find_command(argv[1]);
+    return command ? command->run(2, (char *[]){argv[1], "--help", NULL}) : CLI_MISUSED;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return CLI_MISUSED;
+    }
+    if (is_help_option(argv[1]))
+        return command_help(argc - 1, argv + 1);
+    if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+        puts("stacklark " STACKLARK_VERSION);
+        return cli_finish_output();
+    }
+    const struct command *command = find_command(argv[1]);
+    return command ? command->run(argc - 1, argv + 1) : CLI_MISUSED;
+}

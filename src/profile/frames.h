@@ -1,0 +1,42 @@
+/* Walks a stack frame by frame, from its leaf to its root, with inlined frames spelled out:
+ *
+ *     for (struct frames frames = frames_of(profile, stack); frames_next(&frames);)
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct frames {
+    struct profile_line line;
+    uint32_t name; /* of the function; reports tell functions apart by it alone */
+    uint32_t location;
+    bool inlined;
+
+    /* Private. */
+    const struct profile *profile;
+    uint32_t next_node;
+    const struct profile_line *next_line;
+    size_t lines_left;
+};
+
+static inline struct frames frames_of(const struct profile *profile, uint32_t stack)
+{
+    return (struct frames){.profile = profile, .next_node = stack};
+}
+
+static inline bool frames_next(struct frames *frames)
+{
+    const struct profile *profile = frames->profile;
+    while (frames->lines_left == 0) {
+        if (frames->next_node == 0)
+            return false;
+        struct profile_node node = profile->nodes.items[frames->next_node];
+        frames->next_node = node.parent;
+        frames->location = node.location;
+        frames->next_line = profile_lines(profile, node.location, &frames->lines_left);
+    }
+    frames->line = *frames->next_line++;
+    frames->name = profile->functions.items[frames->line.function].name;
+    frames->inlined = --frames->lines_left > 0;
+    return true;
+}

@@ -1,0 +1,304 @@
+#include "profile/profile.h"
+
+#include "base/hash.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistr.h>
+
+#define NOTE_PREFIX "stacklark."
+
+enum { REPLACEMENT_CHARACTER = 0xfffd, REPLACEMENT_BYTES = 3 };
+
+static uint32_t fail(struct profile *profile)
+{
+    profile->failed = true;
+    return 0;
+}
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (profile && ARRAY_PUSH(&profile->mappings, (struct profile_mapping){0}) &&
+        ARRAY_PUSH(&profile->functions, (struct profile_function){0}) &&
+        ARRAY_PUSH(&profile->locations, (struct profile_location){0}) &&
+        ARRAY_PUSH(&profile->nodes, (struct profile_node){0}))
+        return profile;
+    profile_destroy(profile);
+    return NULL;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    free(profile->mappings.items);
+    free(profile->functions.items);
+    free(profile->locations.items);
+    free(profile->nodes.items);
+    free(profile->rows.items);
+    free(profile->values.items);
+    free(profile->comments.items);
+    pool_free(&profile->strings);
+    pool_free(&profile->line_lists);
+    pool_free(&profile->label_sets);
+    index_free(&profile->mapping_index);
+    index_free(&profile->function_index);
+    index_free(&profile->location_index);
+    index_free(&profile->node_index);
+    index_free(&profile->row_index);
+    free(profile);
+}
+
+bool profile_failed(const struct profile *profile)
+{
+    return profile->failed || profile->strings.failed || profile->line_lists.failed ||
+           profile->label_sets.failed;
+}
+
+bool profile_overflowed(const struct profile *profile)
+{
+    return profile->overflowed;
+}
+
+uint32_t profile_string(struct profile *profile, const char *text)
+{
+    return text ? profile_string_sized(profile, text, strlen(text)) : 0;
+}
+
+/* A NUL is replaced too, as it would hide the rest of the string. */
+static uint32_t add_repaired_string(struct profile *profile, const uint8_t *text, size_t size)
+{
+    uint8_t *repaired = reallocarray(NULL, size, REPLACEMENT_BYTES);
+    if (!repaired)
+        return fail(profile);
+    size_t length = 0;
+    for (size_t i = 0; i < size;) {
+        ucs4_t character;
+        i += (size_t)u8_mbtouc(&character, text + i, size - i);
+        length +=
+            (size_t)u8_uctomb(repaired + length, character ? character : REPLACEMENT_CHARACTER, 4);
+    }
+    uint32_t id = pool_add(&profile->strings, repaired, length);
+    free(repaired);
+    return id;
+}
+
+uint32_t profile_string_sized(struct profile *profile, const char *text, size_t size)
+{
+    uint32_t id = pool_find(&profile->strings, text, size);
+    if (id || size == 0)
+        return id;
+    if (u8_check((const uint8_t *)text, size) || memchr(text, '\0', size))
+        return add_repaired_string(profile, (const uint8_t *)text, size);
+    return pool_add(&profile->strings, text, size);
+}
+
+uint32_t profile_find_string(const struct profile *profile, const char *text)
+{
+    return pool_find(&profile->strings, text, strlen(text));
+}
+
+void profile_add_type(struct profile *profile, const char *name, const char *unit)
+{
+    if (profile->type_count == PROFILE_MAX_TYPES || profile->rows.count > 0) {
+        fail(profile);
+        return;
+    }
+    struct profile_type *type = &profile->types[profile->type_count++];
+    type->name = profile_string(profile, name);
+    type->unit = profile_string(profile, unit);
+}
+
+int profile_find_type(const struct profile *profile, const char *name)
+{
+    for (uint32_t i = 0; i < profile->type_count; i++)
+        if (strcmp(profile_text(profile, profile->types[i].name), name) == 0)
+            return (int)i;
+    return -1;
+}
+
+/* Finds `item` among `*count` items or appends it, for which there is room. */
+static inline uint32_t intern(struct profile *profile, struct index *index, void *items,
+                              size_t *count, const void *item, size_t size)
+{
+    uint64_t hash = hash_bytes(item, size);
+    INDEX_FOR_EACH(id, index, hash) {
+        if (memcmp((char *)items + id * size, item, size) == 0)
+            return id;
+    }
+    if (*count >= UINT32_MAX || !index_add(index, hash, (uint32_t)*count))
+        return fail(profile);
+    memcpy((char *)items + *count * size, item, size);
+    return (uint32_t)(*count)++;
+}
+
+#define INTERN(profile, array, index, item)                                                    \
+    (ARRAY_RESERVE(&(profile)->array, 1)                                                       \
+         ? intern(profile, &(profile)->index, (profile)->array.items, &(profile)->array.count, \
+                  &(item), sizeof(item))                                                       \
+         : fail(profile))
+
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping)
+{
+    return INTERN(profile, mappings, mapping_index, mapping);
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+    return INTERN(profile, functions, function_index, function);
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
+                              const struct profile_line *lines, size_t count)
+{
+    struct profile_location location = {
+        .address = address,
+        .mapping = mapping,
+        .lines = pool_add(&profile->line_lists, lines, count * sizeof *lines),
+    };
+    return INTERN(profile, locations, location_index, location);
+}
+
+/* Once a stack has left the known tree, each further node directly follows its parent. Such a node
+ * is found by its place and stays out of the index, which so grows by one node a stack at most. */
+uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t location)
+{
+    struct profile_node node = {parent, location};
+    uint32_t next = parent + 1;
+    if (next == profile->nodes.count)
+        return next < UINT32_MAX && ARRAY_PUSH(&profile->nodes, node) ? next : fail(profile);
+    if (memcmp(&profile->nodes.items[next], &node, sizeof node) == 0)
+        return next;
+    return INTERN(profile, nodes, node_index, node);
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    const struct profile_label *a = left;
+    const struct profile_label *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return memcmp(a, b, sizeof *a);
+}
+
+uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count)
+{
+    if (count > 1)
+        qsort(labels, count, sizeof *labels, compare_labels);
+    return pool_add(&profile->label_sets, labels, count * sizeof *labels);
+}
+
+const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
+                                               uint32_t key)
+{
+    size_t count;
+    const struct profile_label *set = profile_labels(profile, labels, &count);
+    for (size_t i = 0; i < count; i++)
+        if (set[i].key == key)
+            return &set[i];
+    return NULL;
+}
+
+static uint64_t magnitude(int64_t value)
+{
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+/* The values of the row, zeros if it is new. In the index, a row's id is its position plus 1. */
+static int64_t *row_values(struct profile *profile, struct profile_row row)
+{
+    size_t width = profile->type_count;
+    uint64_t hash = hash_bytes(&row, sizeof row);
+    INDEX_FOR_EACH(id, &profile->row_index, hash) {
+        if (memcmp(&profile->rows.items[id - 1], &row, sizeof row) == 0)
+            return profile->values.items + (id - 1) * width;
+    }
+    if (!ARRAY_RESERVE(&profile->rows, 1) || !ARRAY_RESERVE(&profile->values, width + 1) ||
+        !index_add(&profile->row_index, hash, (uint32_t)profile->rows.count + 1))
+        return NULL;
+    profile->rows.items[profile->rows.count++] = row;
+    int64_t *values = profile->values.items + profile->values.count;
+    profile->values.count += width;
+    return memset(values, 0, width * sizeof *values);
+}
+
+void profile_add_row(struct profile *profile, struct profile_row row, const int64_t *values)
+{
+    for (uint32_t i = 0; i < profile->type_count; i++) {
+        if (magnitude(values[i]) > INT64_MAX - profile->magnitudes[i]) {
+            profile->overflowed = true;
+            return;
+        }
+    }
+    int64_t *sums = row_values(profile, row);
+    if (!sums) {
+        fail(profile);
+        return;
+    }
+    for (uint32_t i = 0; i < profile->type_count; i++) {
+        sums[i] += values[i];
+        profile->magnitudes[i] += magnitude(values[i]);
+    }
+}
+
+void profile_add_comment(struct profile *profile, const char *text)
+{
+    if (!ARRAY_PUSH(&profile->comments, profile_string(profile, text)))
+        fail(profile);
+}
+
+void profile_add_note(struct profile *profile, const char *key, const char *value_format, ...)
+{
+    char *value;
+    va_list arguments;
+    va_start(arguments, value_format);
+    int length = vasprintf(&value, value_format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        fail(profile);
+        return;
+    }
+    char *note;
+    if (asprintf(&note, NOTE_PREFIX "%s=%s", key, value) < 0) {
+        fail(profile);
+    } else {
+        profile_add_comment(profile, note);
+        free(note);
+    }
+    free(value);
+}
+
+/* What follows `prefix` in `text`, or NULL. */
+static const char *after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+const char *profile_note(const struct profile *profile, const char *key, size_t *position)
+{
+    size_t first = 0;
+    if (!position)
+        position = &first;
+    while (*position < profile->comments.count) {
+        const char *comment = profile_text(profile, profile->comments.items[(*position)++]);
+        const char *value = after(after(after(comment, NOTE_PREFIX), key), "=");
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+int64_t profile_note_total(const struct profile *profile, const char *key)
+{
+    int64_t total = 0;
+    size_t position = 0;
+    for (const char *value; (value = profile_note(profile, key, &position));) {
+        int64_t number = strtoll(value, NULL, 10);
+        if (__builtin_add_overflow(total, number, &total))
+            return number < 0 ? INT64_MIN : INT64_MAX;
+    }
+    return total;
+}

@@ -1,0 +1,10 @@
+/* The few lines that end a recording. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* Prints the `limit` functions with the most self cost in the sample type with index `type`, as a
+ * table fitted to the terminal. Prints nothing if there are none. */
+void summary_print_top(FILE *out, const struct profile *profile, uint32_t type, size_t limit);
