@@ -3,19 +3,26 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
-FUZZ_SECONDS ?= 30
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 30
+
+# $(call need,LISTS) installs the Debian packages of scripts/packages/ that are missing.
+need = @scripts/debian-packages install build $(1)
 
 # $(call build,FOLDER,OPTIONS,TARGET) configures and builds, or names the packages that are missing.
 define build
-	@cmake -S . -B "$(1)" -G Ninja --log-level=WARNING $(2) $(CMAKE_FLAGS) \
+	@cmake -S . -B "$(1)" -G Ninja --log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null \
 		|| { scripts/debian-packages name build; exit 1; }
 	@cmake --build "$(1)" --parallel $(JOBS) --target $(or $(3),all)
 endef
-need = @scripts/debian-packages install build $(1)
-ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
-.PHONY: all demo test lint clean
+ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) $(if $(ONLY),-R "$(ONLY)")
+sanitized = -DSTACKLARK_TESTS=ON -DSTACKLARK_SANITIZE=ON -DCMAKE_BUILD_TYPE=Debug
+
+# The loader finds a library in the system's own folders through a cache.
+refresh_loader = $(if $(filter /usr /usr/local,$(DESTDIR)$(PREFIX)),-ldconfig)
+
+.PHONY: all demo install uninstall package clean test sanitize lint fuzz arm bench baseline
 .NOTPARALLEL:
 
 all:
@@ -27,15 +34,57 @@ demo:
 	"$(BUILD)/stacklark" record -- sqlite3 :memory: <tests/workloads/heavy.sql
 	"$(BUILD)/stacklark" report
 
-test:
-	$(call need,test package)
-	$(call build,$(BUILD),-DSTACKLARK_TESTS=ON)
-	$(ctest) "$(BUILD)"
+# A manifest that root left behind would stop the owner's next installation.
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+	@rm -f "$(BUILD)/install_manifest.txt"
+	$(refresh_loader)
 
-lint:
+uninstall: all
+	@scripts/uninstall "$(BUILD)" "$(DESTDIR)$(PREFIX)"
+	$(refresh_loader)
+
+package:
+	$(call need,package)
+	$(call build,$(BUILD),,package)
+
+clean:
+	rm -rf "$(BUILD)"
+
+test: $(if $(wildcard package-lock.json),node_modules)
+	$(call need,test package arm)
+	$(call build,$(BUILD),-DSTACKLARK_TESTS=ON)
+	$(ctest) --test-dir "$(BUILD)"
+
+sanitize:
+	$(call need,test)
+	$(call build,$(BUILD)/sanitize,$(sanitized),unit-tests)
+	$(ctest) --test-dir "$(BUILD)/sanitize" -L unit
+
+lint: $(if $(wildcard package-lock.json),node_modules)
 	$(call need,test lint)
 	$(call build,$(BUILD),-DSTACKLARK_TESTS=ON)
 	BUILD="$(BUILD)" scripts/lint
 
-clean:
-	rm -rf "$(BUILD)"
+fuzz:
+	$(call need,fuzz)
+	$(call build,$(BUILD)/fuzz,$(sanitized) -DSTACKLARK_FUZZ=ON -DCMAKE_C_COMPILER=clang \
+		-DCMAKE_C_FLAGS=-O1,fuzzers)
+	@scripts/fuzz "$(BUILD)/fuzz" $(FUZZ_SECONDS) $(ONLY)
+
+arm:
+	$(call need,arm)
+	$(call build,$(BUILD)/aarch64,--toolchain "$$PWD/cmake/aarch64-linux-gnu.cmake")
+
+bench:
+	$(call need,bench)
+	$(call build,$(BUILD),-DSTACKLARK_BENCH=ON)
+	STACKLARK_BUILD="$$(realpath "$(BUILD)")" bench/run $(ONLY)
+
+baseline: all
+	STACKLARK_BUILD="$(BUILD)" PYTHONPATH=tests /usr/bin/python3 -m checks.interface
+
+node_modules: package-lock.json
+	$(call need,test)
+	npm ci --no-audit --no-fund
+	@touch $@

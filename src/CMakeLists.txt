@@ -1,45 +1,68 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Lets the linker drop what a library does not use of the layers that it shares.
+add_compile_options(-ffunction-sections -fdata-sections)
 
-# Sets `out` to the C files of the folders that follow.
-function(layer_sources out)
-  list(TRANSFORM ARGN APPEND /*.c)
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  set(${out} ${sources} PARENT_SCOPE)
-endfunction()
+# The writing side. -fstack-usage writes the frame sizes that the tests hold to a limit.
 
-layer_sources(common_sources base wire unwind)
+lark_sources(common_sources base wire unwind)
 add_library(lark_common STATIC ${common_sources})
+target_compile_options(lark_common PRIVATE -fstack-usage)
 
-layer_sources(agent_sources capture agent)
+lark_sources(agent_sources capture agent)
 if(agent_sources)
   add_library(lark_agent OBJECT ${agent_sources})
-  add_library(stacklark SHARED $<TARGET_OBJECTS:lark_agent>)
-  target_link_libraries(stacklark PRIVATE lark_common)
-  # Lazy binding would run the dynamic linker in a handler; unloading would leave the handler dangling.
-  target_link_options(stacklark PRIVATE LINKER:-z,now,-z,nodelete,-z,defs)
-  set_target_properties(stacklark PROPERTIES SOVERSION 0)
+  target_compile_options(lark_agent PRIVATE -fstack-usage)
+  lark_public_library(stacklark AS stacklark OBJECTS lark_agent ARCHIVES lark_common)
 endif()
 
-layer_sources(preload_sources preload)
-if(preload_sources)
+lark_sources(preload_sources preload)
+if(preload_sources AND TARGET stacklark)
   add_library(stacklark-preload SHARED ${preload_sources})
+  lark_link_as_guest(stacklark-preload)
+  lark_search_beside(stacklark-preload)
   target_link_libraries(stacklark-preload PRIVATE stacklark lark_common)
-  target_link_options(stacklark-preload PRIVATE LINKER:-z,now,-z,defs)
-  set_target_properties(stacklark-preload PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+  target_link_options(stacklark-preload PRIVATE LINKER:-z,defs)
 endif()
 
-pkg_check_modules(READING REQUIRED IMPORTED_TARGET libdw libelf zlib libprotobuf-c)
-layer_sources(reading_sources support profile symbols collect observe formats)
+# The reading side.
+
+if(NOT STACKLARK_PROFILE)
+  return()
+endif()
+
+lark_sources(reading_sources support profile symbols collect observe formats)
 add_library(lark_reading STATIC ${reading_sources})
-target_link_libraries(lark_reading PUBLIC lark_common PkgConfig::READING iberty unistring m)
+target_link_libraries(lark_reading PUBLIC lark_common PkgConfig::READING ${STACKLARK_IBERTY}
+                      ${STACKLARK_UNISTRING} m)
 include(formats/protobuf.cmake OPTIONAL)
 
-layer_sources(tool_sources report record fleet cli)
+lark_sources(embed_sources embed)
+if(embed_sources)
+  add_library(lark_embed OBJECT ${embed_sources})
+  target_link_libraries(lark_embed PRIVATE lark_reading)
+  # libiberty goes inside the archive, since its xmalloc and the like are names that programs use.
+  lark_public_library(stacklark-profile AS profile OBJECTS lark_embed
+                      ARCHIVES lark_reading lark_common ALSO ${STACKLARK_IBERTY})
+  lark_search_beside(stacklark-profile)
+  target_link_libraries(stacklark-profile PUBLIC stacklark)
+  target_link_libraries(stacklark-profile-static INTERFACE stacklark-static ${READING_ARCHIVES})
+endif()
+
+# The tool.
+
+if(NOT STACKLARK_TOOL)
+  return()
+endif()
+
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+lark_sources(tool_sources report record fleet cli)
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main.c$")
 if(tool_sources)
   add_library(lark_tool STATIC ${tool_sources})
-  target_link_libraries(lark_tool PUBLIC lark_reading)
+  target_link_libraries(lark_tool PUBLIC lark_reading PkgConfig::TOOL)
+  target_compile_definitions(lark_tool PRIVATE
+                             STACKLARK_PRELOAD_FROM_BIN="${lib_from_bin}/libstacklark-preload.so")
   include(report/page/embed.cmake OPTIONAL)
 endif()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.c)

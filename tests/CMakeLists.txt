@@ -1,21 +1,43 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(CMOCKA QUIET REQUIRED IMPORTED_TARGET cmocka)
+add_custom_target(unit-tests)
+add_custom_target(fuzzers)
 
-# Each unit/*_test.c is one cmocka program, which may call any layer.
+# Builds a cmocka program that may call any layer, and runs it with the arguments that follow.
+function(lark_unit_test name sources)
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:lark_tool> lark_reading
+                        PkgConfig::CMOCKA)
+  add_dependencies(unit-tests ${name})
+  add_test(NAME ${name} COMMAND ${name} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 120)
+endfunction()
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 foreach(source IN LISTS unit_tests)
   get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:lark_tool> lark_reading PkgConfig::CMOCKA)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 120)
+  lark_unit_test(${name} ${source})
+endforeach()
+
+# Each fuzz/NAME_fuzz.c is a fuzzer under libFuzzer, and otherwise replays fuzz/corpus/NAME.
+file(GLOB fuzz_tests CONFIGURE_DEPENDS fuzz/*_fuzz.c)
+foreach(source IN LISTS fuzz_tests)
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "(.*)_fuzz" "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus/\\1" corpus ${name})
+  if(STACKLARK_FUZZ)
+    lark_unit_test(${name} ${source} -runs=0 ${corpus})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+  else()
+    lark_unit_test(${name} "${source};fuzz/replay.c" ${corpus})
+  endif()
 endforeach()
 
 # Each system/test_*.py drives the built product. Debian's Python is the one that has its packages.
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(source IN LISTS system_tests)
   get_filename_component(name ${source} NAME_WE)
-  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest -q ${source})
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest -q -rfEs ${source})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
                        ENVIRONMENT STACKLARK_BUILD=${PROJECT_BINARY_DIR})
 endforeach()

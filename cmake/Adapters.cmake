@@ -1,0 +1,28 @@
+# Libraries that put another project's interface in front of ours.
+
+# lark_adapter(NAME SHARED|MODULE FILE_NAME FOLDER) builds adapters/NAME as NAME/FILE_NAME.so, and
+# installs it in FOLDER, two levels below the libraries.
+function(lark_adapter name kind file_name folder)
+  lark_sources(sources adapters/${name})
+  add_library(stacklark-${name} ${kind} ${sources})
+  lark_link_as_guest(stacklark-${name})
+  target_link_libraries(stacklark-${name} PRIVATE stacklark::profile)
+  set_target_properties(stacklark-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${file_name}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${name}
+                        INSTALL_RPATH $ORIGIN/../..)
+  if(STACKLARK_INSTALL)
+    install(TARGETS stacklark-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
+  endif()
+endfunction()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/adapters/gperftools)
+  lark_adapter(gperftools SHARED libprofiler stacklark/gperftools)
+  set_target_properties(stacklark-gperftools PROPERTIES SOVERSION 0)
+endif()
+
+# The interpreter that loads the module supplies Lua's functions, so only the headers are used.
+pkg_check_modules(LUA QUIET lua5.4)
+if(LUA_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/adapters/lua)
+  lark_adapter(lua MODULE stacklark lua/5.4)
+  target_include_directories(stacklark-lua SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
+endif()

@@ -1,0 +1,35 @@
+# Finds the libraries of the reading side and of the tool. The agent needs the C library alone.
+
+if(NOT STACKLARK_PROFILE)
+  set(STACKLARK_TOOL OFF)
+  return()
+endif()
+
+# A project that embeds us may want the agent alone, so there a missing library is no error.
+set(required)
+if(PROJECT_IS_TOP_LEVEL OR STACKLARK_TOOL)
+  set(required REQUIRED)
+endif()
+
+find_package(PkgConfig QUIET ${required})
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(READING QUIET ${required} IMPORTED_TARGET libdw libelf zlib libprotobuf-c)
+endif()
+find_library(STACKLARK_IBERTY iberty ${required})
+find_library(STACKLARK_UNISTRING unistring ${required})
+find_program(STACKLARK_PROTOC_C protoc-c ${required})
+if(NOT (READING_FOUND AND STACKLARK_IBERTY AND STACKLARK_UNISTRING AND STACKLARK_PROTOC_C))
+  message(STATUS "Stacklark: leaving out stacklark::profile, which needs libdw, libiberty, "
+                 "libunistring, protobuf-c and zlib")
+  set(STACKLARK_PROFILE OFF)
+endif()
+
+# What a static link needs behind libstacklark-profile.a. Of each repeated name the last is kept.
+set(READING_ARCHIVES ${READING_STATIC_LIBRARIES} unistring m)
+list(REVERSE READING_ARCHIVES)
+list(REMOVE_DUPLICATES READING_ARCHIVES)
+list(REVERSE READING_ARCHIVES)
+
+if(STACKLARK_TOOL)
+  pkg_check_modules(TOOL QUIET REQUIRED IMPORTED_TARGET jansson libcurl libmicrohttpd)
+endif()

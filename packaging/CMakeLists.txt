@@ -1,0 +1,54 @@
+# What is installed. Every file finds the others by a relative path, so the tree can be moved.
+
+include(CMakePackageConfigHelpers)
+set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/stacklark)
+set(pkgconfig_folder ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN READING_ARCHIVES " -l" reading_archives)
+
+foreach(library stacklark stacklark-profile)
+  if(TARGET ${library})
+    string(MAKE_C_IDENTIFIER ${library} header)
+    configure_file(${library}.pc.in ${library}.pc @ONLY)
+    install(TARGETS ${library} ${library}-static EXPORT stacklark
+            INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(FILES ${PROJECT_SOURCE_DIR}/include/${header}.h TYPE INCLUDE)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library}.pc DESTINATION ${pkgconfig_folder})
+  endif()
+endforeach()
+if(NOT TARGET stacklark-preload)
+  return()
+endif()
+install(TARGETS stacklark-preload)
+
+write_basic_package_version_file(stacklark-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT stacklark FILE stacklark-targets.cmake NAMESPACE stacklark::
+        DESTINATION ${cmake_folder})
+install(FILES stacklark-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/stacklark-config-version.cmake
+        DESTINATION ${cmake_folder})
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+
+if(NOT TARGET stacklark-cli)
+  return()
+endif()
+install(TARGETS stacklark-cli)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Stacklark authors")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Profiles an unmodified program, with whole stacks, without root or frame pointers,
+into one pprof file. Includes the libraries with which a program or a
+language runtime profiles itself.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# The C library's symbols, and the archives that a static link needs.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "libc6-dbg, libbz2-dev, libdw-dev, libprotobuf-c-dev, libunistring-dev")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+include(CPack)
