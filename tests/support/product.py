@@ -25,6 +25,13 @@ def run(*command: Word, **options: Any) -> "subprocess.CompletedProcess[str]":
     return subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
 
 
+def output_of(*command: Word, **options: Any) -> str:
+    """The standard output of a command that must succeed."""
+    done = run(*command, **options)
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
 def compile_program(source: str, *flags: str, compiler: str = "") -> Path:
     """Builds a file, named from tests/, at -O2 -g unless the flags say otherwise."""
     path = ROOT / "tests" / source
