@@ -1,0 +1,53 @@
+/* Drains the regions of a recording, and accounts for all the CPU time of their processes.
+ * Context: one thread at a time, which goes for its sinks too. */
+#pragma once
+
+#include "collect/pipeline.h"
+#include "wire/region.h"
+
+struct collector;
+struct process;
+
+struct collector_options {
+    bool background_symbols; /* name addresses on another thread while the recording goes on */
+    size_t hold_bytes;       /* for samples whose generated code has no name yet; 0 holds none */
+};
+
+/* Returns NULL if memory ran out. */
+struct collector *collector_create(const struct collector_options *options);
+void collector_destroy(struct collector *collector);
+
+/* Where sinks are attached. */
+struct pipeline *collector_pipeline(struct collector *collector);
+
+/* Takes a region that another process sent. A second one from the same pid means that it has called
+ * exec. Closes `pidfd`, which is negative if there is none, and leaves `memfd` to the caller.
+ * Returns 0, -EPROTO if it is not a sealed region, or another negative errno. */
+int collector_add_process(struct collector *collector, int memfd, int pidfd,
+                          struct view_process identity);
+
+/* Takes the region of our own process, which must stay mapped until collector_finish().
+ * Returns 0 or -ENOMEM. */
+int collector_add_self(struct collector *collector, struct region *region);
+
+/* Says that our child `pid` has started the program at `path`, so that its region should follow. */
+void collector_expect(struct collector *collector, pid_t pid, const char *path);
+
+/* Delivers what the regions hold, and lets go of processes that have ended. Add every region that
+ * is waiting first. Returns how many nanoseconds to wait before the next drain. */
+uint64_t collector_drain(struct collector *collector);
+
+/* Drains, then delivers all that is owed: samples held back, and CPU time that none has caught. */
+void collector_flush(struct collector *collector);
+
+/* Flushes for the last time, tells each process that still runs to stop, and lets go of it. */
+void collector_finish(struct collector *collector);
+
+/* Steps through the processes that were running when last looked at. NULL gives the first. */
+struct process *collector_next_running(struct collector *collector, struct process *process);
+
+/* The CPU time accounted for in processes that have ended or been let go of. */
+uint64_t collector_ended_cpu_ns(const struct collector *collector);
+
+/* Delivers CPU time that the kernel counted and no process's own account holds. */
+void collector_charge_unprofiled(struct collector *collector, const char *process, uint64_t cpu_ns);

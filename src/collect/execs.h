@@ -1,0 +1,45 @@
+/* Finds the programs that ran unprofiled: those that were announced, and sent no region. They are
+ * counted in the note `unprofiled_program`, whose subject is the reason and then the path. */
+#pragma once
+
+#include "collect/pipeline.h"
+#include "wire/record.h"
+
+enum { EXECS_RECENT_ARRIVALS = 4096 };
+
+struct exec_announcement {
+    uint32_t pid;  /* as the announcer sees it */
+    uint32_t note; /* enum exec_note */
+    bool is_own;   /* the announcer itself calls exec, so only a later region can be the answer */
+    const char *path;
+    struct view *view; /* the announcer's */
+};
+
+struct exec_wait {
+    struct exec_announcement announcement; /* with its own path, and a hold on the view */
+    uint64_t since_ns;
+};
+
+struct exec_arrival {
+    uint32_t pid;
+    uint64_t time_ns;
+};
+
+/* Zero it, and set `pipeline`. */
+struct execs {
+    struct pipeline *pipeline;
+    ARRAY(struct exec_wait) waits; /* oldest first */
+    /* By pid. A child's region may well be here before its parent's announcement has been read. */
+    struct exec_arrival arrivals[EXECS_RECENT_ARRIVALS];
+};
+
+void execs_free(struct execs *execs);
+
+void execs_announce(struct execs *execs, const struct exec_announcement *announcement,
+                    uint64_t now_ns);
+
+/* A region has come from this process. */
+void execs_arrive(struct execs *execs, const struct view_process *process, uint64_t now_ns);
+
+/* Gives up on the programs that have had long enough, or with `all` on every one. */
+void execs_expire(struct execs *execs, uint64_t now_ns, bool all);

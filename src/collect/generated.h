@@ -1,0 +1,38 @@
+/* Names for one image's code that is in no module, and the samples that wait for them.
+ *
+ * The journal names code before it runs. The files that runtimes write for perf may do so much
+ * later: through a buffer, or only at exit. Times are on the program's clock. */
+#pragma once
+
+#include "collect/check.h"
+#include "collect/journal.h"
+#include "symbols/jit_files.h"
+
+/* Zero it, and set the first four. */
+struct generated {
+    struct journal *journal;
+    struct view *view;
+    size_t *room_bytes;  /* for held samples, shared with other images */
+    uint64_t started_ns; /* on our clock */
+
+    struct jit_files *files; /* NULL until an address needs them */
+    ARRAY(uint64_t) held;    /* records, oldest first */
+    size_t held_start;
+};
+
+void generated_free(struct generated *generated);
+
+/* Reads what is new in the files, and forgets code that no sample can need any more. */
+void generated_update(struct generated *generated, uint64_t now_ns, bool last);
+
+/* Returns the count of frames at the address, which is 0 if it has no name. */
+size_t generated_name(struct generated *generated, uint64_t address, uint64_t time_ns,
+                      struct source_frame frames[SOURCE_MAX_FRAMES]);
+
+/* Keeps a copy of the sample if a file may yet name its code, and says whether it did. */
+bool generated_hold(struct generated *generated, const struct checked_sample *sample,
+                    uint64_t now_ns);
+
+/* Takes out the oldest held sample if its names are final, room is short, or `all` is set. It is
+ * valid until the next call of generated_hold() or generated_release(). */
+bool generated_release(struct generated *generated, bool all, struct checked_sample *out);

@@ -1,0 +1,47 @@
+/* One process, through all the programs that it runs, and the account of its CPU time.
+ *
+ * The kernel's clock for the process is the truth. Samples, losses and time spent with profiling
+ * disabled are set against it, and settling delivers what is left as [unsampled]. */
+#pragma once
+
+#include "collect/execs.h"
+#include "collect/image.h"
+
+struct process {
+    struct image *image; /* the latest */
+    struct execs *execs;
+    pid_t pid;
+    int pidfd;    /* negative if there is none */
+    bool is_self; /* its region is not ours to unmap */
+    bool has_ended;
+    uint64_t first_seen_ns;
+    uint64_t next_look_ns;
+
+    uint64_t clock_base_ns; /* CPU time from before the recording */
+    uint64_t clock_ns;      /* the latest reading, less the base */
+    uint64_t accounted_ns;
+    uint64_t advanced_ns; /* settled while its threads ran, which may yet report it themselves */
+    char successor[REGION_NAME_BYTES]; /* the program that it is becoming by exec, if any */
+
+    /* The collector's. */
+    struct process *next;
+    bool is_leaving;
+};
+
+/* Takes over `image` and `pidfd`, unless it returns NULL because memory ran out. */
+struct process *process_create(struct image *image, struct execs *execs, int pidfd);
+
+/* Tells the process to stop sampling, and lets go of it. */
+void process_destroy(struct process *process);
+
+/* Finishes with the current image, and goes on with the one that exec has put in its place. */
+void process_replace_image(struct process *process, struct image *image, struct batch *batch);
+
+/* Reads its CPU clock, and finds out whether it has ended. */
+void process_look(struct process *process, uint64_t now_ns);
+
+/* Returns how many words it took from the region. With `last`, no more are to come. */
+size_t process_drain(struct process *process, struct batch *batch, bool last);
+
+/* Delivers all that is owed. Look, and then drain, first. */
+void process_settle(struct process *process);

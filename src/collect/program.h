@@ -1,0 +1,14 @@
+/* Whether the dynamic linker will load our library into a program, judged from its file. */
+#pragma once
+
+#include "symbols/view.h"
+
+enum program_obstacle {
+    PROGRAM_NO_OBSTACLE, /* none that the file shows */
+    PROGRAM_STATIC,
+    PROGRAM_SETUID,  /* or setgid, or with capabilities */
+    PROGRAM_FOREIGN, /* for another processor or C library */
+};
+
+/* A script is judged by its interpreter. A relative path starts at the view's directory. */
+enum program_obstacle program_inspect(const struct view *view, const char *path);

@@ -1,0 +1,60 @@
+/* The reader's end of one region. Whatever it returns is a private copy. */
+#pragma once
+
+#include "support/array.h"
+#include "wire/region.h"
+
+/* Zero it, and set `region`. */
+struct source {
+    struct region *region;
+    uint64_t lane_tails[REGION_LANES];
+    uint64_t journal_tail;
+    uint64_t counters_seen[COUNTER_COUNT];
+    uint64_t corrupt_count; /* the caller may add to it, and clear it */
+};
+
+struct batch_entry {
+    uint64_t time_ns;
+    size_t offset; /* in `words` */
+};
+
+/* Records in time order. Only their sizes have been checked. A zeroed batch is empty. */
+struct batch {
+    ARRAY(uint64_t) words;
+    ARRAY(struct batch_entry) entries;
+};
+
+/* Maps a region that came from another process. Returns 0, -EPROTO if the file is not one or could
+ * fault its reader, or another negative errno. */
+int source_map(int memfd, struct region **out);
+void source_unmap(struct region *region);
+
+/* Replaces the batch with what the lanes hold. Read the journal before using it. */
+void source_read_lanes(struct source *source, struct batch *batch);
+
+/* Calls `visit` with each new record of the journal, and counts it as corrupt if that returns
+ * false. Leaves the batch's records alone, but may move them. Returns how many words it read. */
+size_t source_read_journal(struct source *source, struct batch *batch,
+                           bool (*visit)(void *context, const struct record_head *record),
+                           void *context);
+
+/* How much a counter has grown since the last call. Growth past `limit` is corrupt, and gives 0. */
+uint64_t source_take_counter(struct source *source, enum region_counter counter, uint64_t limit);
+
+struct source_module {
+    char path[4096];
+    uint8_t build_id[REGION_BUILD_ID_BYTES];
+    size_t build_id_size;
+    uint64_t start;
+    bool is_main;
+};
+
+/* Copies the module of a frame's space. False if there is no sound one. */
+bool source_read_module(const struct source *source, uint32_t space, struct source_module *out);
+
+static inline const struct record_head *batch_record(const struct batch *batch, size_t entry)
+{
+    return (const struct record_head *)(batch->words.items + batch->entries.items[entry].offset);
+}
+
+void batch_free(struct batch *batch);

@@ -1,0 +1,83 @@
+/* The frames and stacks of a recording, interned across its processes. Native frames stay as
+ * addresses until a profile is built.
+ *
+ * An id indexes its array and holds for as long as the table does. Id 0 means none, which is also
+ * what a call returns when memory has run out. */
+#pragma once
+
+#include "support/pool.h"
+#include "symbols/symbolizer.h"
+
+/* From here on a stack that is new gets folded. The table then takes about 100 MB. */
+enum { STACKS_MAX_NODES = 4000000 };
+
+#define STACKS_FOLDED "[folded]"
+
+enum stack_frame_kind { STACK_FRAME_NATIVE, STACK_FRAME_MANAGED, STACK_FRAME_MARK };
+
+struct stack_frame {
+    uint64_t address; /* native: as its module's file counts */
+    uint32_t source;  /* native: its module; otherwise its list of stack_lines */
+    uint32_t kind;
+};
+
+struct stack_line {
+    uint32_t function; /* in `texts` */
+    uint32_t file;     /* likewise */
+    uint32_t line;
+    uint32_t first_line;
+};
+
+/* A stack is its leaf's node. A parent's id is smaller than its child's. */
+struct stack_node {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+struct stack_module {
+    struct module *module;
+    bool is_main; /* in some process */
+};
+
+struct stacks {
+    struct symbolizer *symbolizer;
+    ARRAY(struct stack_module) modules;
+    ARRAY(struct stack_frame) frames;
+    ARRAY(struct stack_node) nodes;
+    struct pool texts, line_lists;
+    struct index module_index, frame_index, node_index;
+};
+
+/* False if memory ran out. Either way, stacks_free() ends it. */
+bool stacks_init(struct stacks *stacks, struct symbolizer *symbolizer);
+void stacks_free(struct stacks *stacks);
+
+uint32_t stacks_module(struct stacks *stacks, struct module *module, bool is_main);
+
+uint32_t stacks_native_frame(struct stacks *stacks, uint32_t module, uint64_t address);
+
+/* `lines` run from the innermost inlined function to the physical one. */
+uint32_t stacks_managed_frame(struct stacks *stacks, const struct source_frame *lines,
+                              size_t count);
+
+/* A frame that stands for no code, such as "[lost]". */
+uint32_t stacks_mark_frame(struct stacks *stacks, const char *name);
+
+/* The name of a frame's physical function. A native one may have to wait for its symbols. */
+const char *stacks_frame_name(struct stacks *stacks, uint32_t frame);
+
+/* The stack of these frames, leaf first. */
+uint32_t stacks_add(struct stacks *stacks, const uint32_t *frames, size_t count);
+
+/* The stack of one mark. */
+uint32_t stacks_add_mark(struct stacks *stacks, const char *name);
+
+/* The stack's leaf function alone, called by STACKS_FOLDED, so that self time stays true. */
+uint32_t stacks_fold(struct stacks *stacks, uint32_t stack);
+
+static inline const struct stack_line *stacks_lines(const struct stacks *stacks,
+                                                    struct stack_frame frame, size_t *count)
+{
+    *count = pool_size(&stacks->line_lists, frame.source) / sizeof(struct stack_line);
+    return pool_bytes(&stacks->line_lists, frame.source);
+}

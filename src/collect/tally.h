@@ -1,0 +1,41 @@
+/* A sink that adds samples up in a bounded number of rows, from which a profile can be built at any
+ * moment. Its totals are exact however much detail has had to go. */
+#pragma once
+
+#include "collect/pipeline.h"
+#include "profile/profile.h"
+
+enum {
+    TALLY_DEFAULT_MAX_ROWS = 50000,
+    TALLY_MIN_ROWS = 256,
+    TALLY_CPU_TYPES = 1 << VALUE_SAMPLES | 1 << VALUE_CPU_NS,
+};
+
+struct tally_options {
+    uint32_t types;    /* a bit for each enum value_type that the profile is to have */
+    uint32_t max_rows; /* 0 for the default */
+    uint64_t period_ns;
+    uint64_t start_ns; /* on CLOCK_MONOTONIC; 0 for now */
+};
+
+/* Told now and then how many of the frames have been named. */
+struct tally_progress {
+    void (*report)(void *context, size_t done, size_t total);
+    void *context;
+};
+
+struct tally;
+
+/* The tally is not attached yet. Returns NULL if memory ran out. */
+struct tally *tally_create(struct pipeline *pipeline, const struct tally_options *options);
+
+/* Detaches it if need be. NULL is ignored. */
+void tally_destroy(struct tally *tally);
+
+struct sink *tally_sink(struct tally *tally);
+int64_t tally_total(const struct tally *tally, enum value_type type);
+
+/* Names the frames, and returns a profile that ends at `end_ns`, with its notes. `progress` may be
+ * NULL. Returns NULL if memory ran out. */
+struct profile *tally_profile(const struct tally *tally, uint64_t end_ns,
+                              const struct tally_progress *progress);
