@@ -34,6 +34,23 @@ if(NOT TARGET stacklark-cli)
 endif()
 install(TARGETS stacklark-cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+install(FILES completion.bash RENAME stacklark
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+# Debian's zsh searches site-functions under /usr/local, but vendor-completions under /usr.
+install(CODE "set(completion [[${CMAKE_CURRENT_SOURCE_DIR}/_stacklark]])
+  set(folder site-functions)
+  if(CMAKE_INSTALL_PREFIX STREQUAL /usr AND EXISTS /etc/debian_version)
+    set(folder vendor-completions)
+  endif()
+  file(INSTALL \${completion} DESTINATION \"\${CMAKE_INSTALL_PREFIX}/share/zsh/\${folder}\")")
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT stacklark.1
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/write-manual $<TARGET_FILE:stacklark-cli> stacklark.1
+    DEPENDS stacklark-cli write-manual help-to-roff.awk VERBATIM)
+  add_custom_target(stacklark-manual ALL DEPENDS stacklark.1)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/stacklark.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Stacklark authors")

@@ -35,7 +35,7 @@ lark_sources(reading_sources support profile symbols collect observe formats)
 add_library(lark_reading STATIC ${reading_sources})
 target_link_libraries(lark_reading PUBLIC lark_common PkgConfig::READING ${STACKLARK_IBERTY}
                       ${STACKLARK_UNISTRING} m)
-include(formats/protobuf.cmake OPTIONAL)
+include(formats/protobuf.cmake)
 
 lark_sources(embed_sources embed)
 if(embed_sources)
