@@ -89,6 +89,7 @@ enum unwind_end {
 
 struct unwind_trace {
     /* Leaf first: the address to look up (a return address less 1) plus its module's frame_offset.
+     * A return address that was planted, for a signal or a coroutine, is not lessened.
      * An address in no module is reported with its top 16 bits cleared. */
     uint64_t *frames;
     uint64_t *positions; /* optional: each frame's stack pointer */
@@ -98,7 +99,8 @@ struct unwind_trace {
 
 /* Appends to `trace`, starting with the frame that `registers` are in, which is always reported if
  * there is room. After UNWIND_TOO_DEEP `registers` are those of the first frame not reported, so
- * that the walk can go on; after a failure, those of the last frame reported. */
+ * that the walk can go on; after a failure, those of the last frame reported. Either way, `known`
+ * may have shrunk to the stack and frame pointers. */
 enum unwind_end unwind_walk(const struct unwind_target *target, struct unwind_registers *registers,
                             struct unwind_trace *trace);
 

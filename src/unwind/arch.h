@@ -1,0 +1,90 @@
+/* What the unwinder needs to know about a CPU, and about code that has no usable CFI on it. */
+#pragma once
+
+#include "unwind/memory.h"
+
+#include <sys/ucontext.h>
+
+#if defined(__x86_64__)
+
+enum {
+    ARCH_COLUMNS = 17,
+    ARCH_RETURN_COLUMN = 16,
+    ARCH_PC_COLUMN = 16,
+    ARCH_HAS_LINK_REGISTER = false,
+    ARCH_INSTRUCTION_SHIFT = 0,
+    ARCH_SIGNAL_CONTEXT_OFFSET = 0, /* from the trampoline's stack pointer to the ucontext_t */
+};
+#define ARCH_CALLEE_SAVED UINT32_C(0xf048) /* rbx, rbp and r12 to r15 */
+
+/* Where a ucontext_t keeps a register, or ARCH_PC_COLUMN. */
+static inline size_t arch_context_offset(unsigned column)
+{
+    static const uint8_t places[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                     REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return offsetof(ucontext_t, uc_mcontext.gregs) + places[column] * sizeof(greg_t);
+}
+
+static inline uint64_t arch_strip_signature(uint64_t return_address)
+{
+    return return_address;
+}
+
+#elif defined(__aarch64__)
+
+enum {
+    ARCH_COLUMNS = 32,
+    ARCH_RETURN_COLUMN = UNWIND_LR,
+    ARCH_PC_COLUMN = 32,
+    ARCH_HAS_LINK_REGISTER = true,
+    ARCH_INSTRUCTION_SHIFT = 2,
+    ARCH_SIGNAL_CONTEXT_OFFSET = 128, /* past the siginfo_t */
+};
+#define ARCH_CALLEE_SAVED UINT32_C(0x3ff80000) /* x19 to x29 */
+
+/* sp and pc follow x30, as their columns do. */
+static inline size_t arch_context_offset(unsigned column)
+{
+    return offsetof(ucontext_t, uc_mcontext.regs) + column * sizeof(uint64_t);
+}
+
+static inline uint64_t arch_strip_signature(uint64_t return_address)
+{
+    /* xpaclri, spelled as the hint that it is on a CPU without pointer authentication. */
+    register uint64_t link __asm__("x30") = return_address;
+    __asm__("hint #7" : "+r"(link));
+    return link;
+}
+
+#else
+#error "Stacklark runs on x86-64 and aarch64"
+#endif
+
+/* Whether a frame might be the signal trampoline's, told without reading code. */
+bool arch_may_be_signal_return(const struct unwind_target *target,
+                               const struct unwind_registers *registers);
+
+/* Whether `pc` is in the code to which a signal handler returns. */
+bool arch_is_signal_return(struct code_reader *code, uint64_t pc);
+
+/* Whether `pc` starts the code that is planted as the return address of a new coroutine. */
+bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc);
+
+/* Whether an address that has no CFI is in the entry code of a process. */
+bool arch_is_process_entry(struct code_reader *code, uint64_t pc);
+
+/* Whether these are the registers of a new thread that has just come out of clone or clone3. */
+bool arch_is_new_thread(struct code_reader *code, const struct unwind_registers *registers);
+
+bool arch_follows_call(struct code_reader *code, uint64_t return_address);
+
+enum arch_scan {
+    SCAN_NOTHING,    /* the frame pointer is set up, or the code was not understood */
+    SCAN_RULE,       /* the rule holds, if the code is as regular as it looks */
+    SCAN_RULE_NO_SP, /* so does this one, but its CFA is only a floor for the caller's sp */
+};
+
+/* Works out a rule by reading on from `pc` to where the function returns or makes its frame. */
+enum arch_scan arch_scan_code(struct code_reader *code, uint64_t pc, bool pc_is_return,
+                              struct unwind_simple_rule *out);

@@ -1,0 +1,27 @@
+/* Finds a function's entry in .eh_frame, through the sorted table in .eh_frame_hdr. */
+#pragma once
+
+#include "unwind/memory.h"
+
+/* An FDE, with what its CIE says. */
+struct fde {
+    const struct unwind_window *tables;
+    uint64_t address; /* of the entry itself */
+    uint64_t start;   /* the code that it covers */
+    uint64_t end;
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    struct cursor common_program;
+    struct cursor program;
+    uint8_t return_column;
+    uint8_t pointer_encoding;
+    bool has_augmentation_data;
+    bool is_signal_frame;
+};
+
+enum fde_search { FDE_FOUND, FDE_ABSENT, FDE_CORRUPT };
+
+enum fde_search fde_find(const struct unwind_module *module, uint64_t address, struct fde *out);
+
+/* Reads an address in the entry's encoding from a cursor over its tables. */
+uint64_t fde_read_pointer(const struct fde *fde, struct cursor *cursor);

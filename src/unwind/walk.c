@@ -1,0 +1,266 @@
+/* The walk. Most frames go through one tight loop that follows cached rules and tracks only sp, fp
+ * and pc; any other frame takes a careful step. When a rule needs one of the registers that were
+ * not tracked, the steps since they were last known are taken again with the whole CFI. */
+#include "unwind/rule.h"
+#include "unwind/step.h"
+
+enum { RECENT_MODULES = 4 };
+
+#define ADDRESS_MASK (UINT64_MAX >> 16)
+
+struct walk {
+    struct stepper stepper;
+    struct unwind_trace *trace;
+    const struct unwind_module *recent[RECENT_MODULES];
+    uint32_t modules_found;
+    uint32_t rule;                 /* of the last careful step */
+    uint32_t exact_index;          /* the place in the trace of the frame that `exact` is in */
+    struct unwind_registers exact; /* the last registers from which none had been dropped */
+};
+
+static inline bool module_holds(const struct unwind_module *module, uint64_t address)
+{
+    return address - module->start < module->end - module->start;
+}
+
+static inline const struct unwind_module *find_module(struct walk *walk, uint64_t address)
+{
+    for (uint32_t i = 0; i < RECENT_MODULES && walk->recent[i]; i++)
+        if (module_holds(walk->recent[i], address))
+            return walk->recent[i];
+
+    const struct unwind_target *target = walk->stepper.target;
+    const struct unwind_module *module = target->find_module(target->context, address);
+    if (!module || !module_holds(module, address))
+        return NULL;
+    walk->recent[walk->modules_found++ % RECENT_MODULES] = module;
+    return module;
+}
+
+static uint32_t find_rule(const struct stepper *stepper, const struct unwind_module *module)
+{
+    const struct unwind_registers *registers = stepper->registers;
+    struct unwind_cache *cache = stepper->target->cache;
+    uint64_t key;
+    bool cacheable = cache_key_offset(module, &key);
+    key += step_address(registers) + (registers->pc_is_return ? CACHE_KEY_RETURN : 0);
+
+    uint32_t rule = cacheable ? cache_find(cache, key) : RULE_MISSING;
+    if (rule == RULE_MISSING) {
+        rule = rule_derive(stepper->target, module, registers->pc, registers->pc_is_return);
+        if (cacheable)
+            cache_store(cache, key, rule);
+    }
+    return rule;
+}
+
+static enum unwind_end step_without_cfi(struct stepper *stepper)
+{
+    enum unwind_end end = step_by_scanning(stepper);
+    return end == UNWIND_NO_RULE ? step_by_frame_pointer(stepper) : end;
+}
+
+static enum unwind_end step_in_generated_code(struct stepper *stepper)
+{
+    const struct unwind_target *target = stepper->target;
+    const struct unwind_registers *registers = stepper->registers;
+    struct unwind_simple_rule rule;
+    if (target->find_rule && target->find_rule(target->context, step_address(registers), &rule))
+        return step_by_rule(stepper, &rule);
+    if (!registers->pc_is_return)
+        return step_without_cfi(stepper);
+
+    /* Nothing about such code can be cached, so the cheap way goes first where it is safe: a frame
+     * that is making a call is complete. But a frame pointer would lead past a signal's frame. */
+    if (arch_may_be_signal_return(target, registers))
+        return step_without_cfi(stepper);
+    enum unwind_end end = step_by_frame_pointer(stepper);
+    if (end == UNWIND_STEPPED)
+        return end;
+    enum unwind_end scanned = step_by_scanning(stepper);
+    return scanned == UNWIND_NO_RULE ? end : scanned;
+}
+
+static enum unwind_end step(struct walk *walk, const struct unwind_module *module, bool exactly)
+{
+    struct stepper *stepper = &walk->stepper;
+    walk->rule = module ? find_rule(stepper, module) : RULE_MISSING;
+    switch (walk->rule) {
+    case RULE_MISSING:
+        return step_in_generated_code(stepper);
+    case RULE_ROOT:
+    case RULE_COROUTINE_EXIT:
+        return UNWIND_ROOT;
+    case RULE_SIGNAL_RETURN:
+        return step_over_signal(stepper);
+    case RULE_FULL_CFI:
+        return step_by_cfi(stepper, module);
+    case RULE_CORRUPT:
+        return UNWIND_BAD_RULE;
+    case RULE_FRAME_POINTER:
+        return step_by_frame_pointer(stepper);
+    case RULE_SCAN_CODE:
+        return step_without_cfi(stepper);
+    default: {
+        struct unwind_simple_rule rule = rule_unpack(walk->rule);
+        return exactly ? step_by_cfi(stepper, module) : step_by_rule(stepper, &rule);
+    }
+    }
+}
+
+static void note_exact_registers(struct walk *walk)
+{
+    walk->exact = *walk->stepper.registers;
+    walk->exact_index = walk->trace->count;
+}
+
+/* Takes every step from the exact registers again, up to and including the one that failed. */
+static enum unwind_end step_again_exactly(struct walk *walk)
+{
+    struct unwind_registers *registers = walk->stepper.registers;
+    enum unwind_end end = UNWIND_STEPPED;
+    *registers = walk->exact;
+    for (uint32_t i = walk->exact_index; i < walk->trace->count && end == UNWIND_STEPPED; i++)
+        end = step(walk, find_module(walk, step_address(registers)), true);
+    note_exact_registers(walk);
+    return end;
+}
+
+/* Reports the frame that the registers are in, and steps to its caller. */
+static enum unwind_end take_frame(struct walk *walk, const struct unwind_module *module)
+{
+    const struct unwind_registers *registers = walk->stepper.registers;
+    struct unwind_trace *trace = walk->trace;
+    uint64_t address = step_address(registers);
+    bool pc_is_return = registers->pc_is_return;
+    uint32_t index = trace->count++;
+    if (trace->positions)
+        trace->positions[index] = registers->values[UNWIND_SP];
+
+    enum unwind_end end = step(walk, module, false);
+    if (walk->rule == RULE_SIGNAL_RETURN || walk->rule == RULE_COROUTINE_EXIT)
+        address += pc_is_return;
+    trace->frames[index] = module ? address + module->frame_offset : address & ADDRESS_MASK;
+
+    if (end == UNWIND_NEED_REGISTER && walk->rule == RULE_FULL_CFI && walk->exact_index < index)
+        return step_again_exactly(walk);
+    if (end == UNWIND_STEPPED && !registers->pc_is_return)
+        note_exact_registers(walk);
+    return end;
+}
+
+/* Takes frames for as long as they are in `module`, have a packed rule in the cache and lie in the
+ * stack's window. Whatever is amiss is left for a careful step to name. */
+READS_STACK static inline __attribute__((always_inline)) void
+take_cached_frames(const struct unwind_target *target, const struct unwind_module *module,
+                   struct unwind_registers *registers, struct unwind_trace *trace,
+                   bool with_positions)
+{
+    uint64_t key_offset;
+    if (!cache_key_offset(module, &key_offset))
+        return;
+    key_offset += CACHE_KEY_RETURN - 1;
+
+    /* Copies, since the compiler must assume that storing a frame changes any other word. */
+    struct unwind_cache *const cache = target->cache;
+    const uint64_t first_pc = module->start + 1;
+    const uint64_t module_size = module->end - module->start;
+    const uint64_t frame_offset = module->frame_offset - 1;
+    const uint64_t stack_end = target->stack.address + target->stack.size;
+    const uintptr_t to_bytes = (uintptr_t)target->stack.bytes - target->stack.address;
+    uint64_t *const frames_end = trace->frames + trace->capacity;
+    uint64_t *const first_frame = trace->frames + trace->count;
+
+    uint64_t *frame = first_frame;
+    uint64_t pc = registers->pc;
+    uint64_t sp = registers->values[UNWIND_SP];
+    uint64_t fp = registers->values[UNWIND_FP];
+    bool fp_is_known = register_is_known(registers, UNWIND_FP);
+    do {
+        uint32_t packed = cache_find(cache, pc + key_offset);
+        if (UNLIKELY((packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) != RULE_SAVES_RETURN))
+            break;
+        struct unwind_simple_rule rule = rule_unpack(packed);
+        uint64_t base = sp;
+        if (rule.cfa_from_fp) {
+            if (UNLIKELY(!fp_is_known))
+                break;
+            base = fp;
+        }
+        /* Both slots must lie in the frame, and the frame in the window. */
+        uint64_t cfa = base + (uint64_t)rule.cfa_offset;
+        int64_t lowest = rule.fp_offset ? rule.fp_offset : rule.return_offset;
+        if (UNLIKELY(cfa > stack_end || cfa < sp - (uint64_t)lowest ||
+                     (ARCH_HAS_LINK_REGISTER && rule.return_offset > -8)))
+            break;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        const uint8_t *bytes = (const uint8_t *)(to_bytes + base) + rule.cfa_offset;
+        uint64_t return_address = *(const stack_word *)(bytes + rule.return_offset);
+        if (UNLIKELY(return_address == 0))
+            break;
+
+        if (with_positions)
+            trace->positions[frame - trace->frames] = sp;
+        *frame++ = pc + frame_offset;
+        uint64_t saved_fp = *(const stack_word *)(bytes + lowest);
+        fp = rule.fp_offset ? saved_fp : fp;
+        fp_is_known |= rule.fp_offset != 0;
+        pc = arch_strip_signature(return_address);
+        sp = cfa;
+    } while (pc - first_pc < module_size && frame != frames_end);
+
+    if (frame == first_frame)
+        return;
+    trace->count += (uint32_t)(frame - first_frame);
+    registers->pc = pc;
+    registers->values[UNWIND_SP] = sp;
+    registers->values[UNWIND_FP] = fp;
+    registers->known = REGISTER_BIT(UNWIND_SP) | (fp_is_known ? REGISTER_BIT(UNWIND_FP) : 0);
+}
+
+/* Returns whether it took any. */
+__attribute__((noinline)) READS_STACK static bool
+try_cached_frames(const struct unwind_target *target, const struct unwind_module *module,
+                  struct unwind_registers *registers, struct unwind_trace *trace)
+{
+    uint32_t count = trace->count;
+    if (!registers->pc_is_return || !register_is_known(registers, UNWIND_SP) ||
+        !window_holds(&target->stack, registers->values[UNWIND_SP], 1))
+        return false;
+    if (trace->positions)
+        take_cached_frames(target, module, registers, trace, true);
+    else
+        take_cached_frames(target, module, registers, trace, false);
+    return trace->count != count;
+}
+
+enum unwind_end unwind_walk(const struct unwind_target *target, struct unwind_registers *registers,
+                            struct unwind_trace *trace)
+{
+    struct walk walk;
+    walk.stepper = (struct stepper){.target = target, .registers = registers};
+    walk.trace = trace;
+    memset(walk.recent, 0, sizeof walk.recent);
+    walk.modules_found = 0;
+    note_exact_registers(&walk);
+
+    while (trace->count < trace->capacity) {
+        const struct unwind_module *module = find_module(&walk, step_address(registers));
+        if (module && try_cached_frames(target, module, registers, trace))
+            continue;
+        enum unwind_end end = take_frame(&walk, module);
+        if (end != UNWIND_STEPPED)
+            return end;
+    }
+    return UNWIND_TOO_DEEP;
+}
+
+void unwind_registers_from_context(struct unwind_registers *out, const void *ucontext)
+{
+    const uint8_t *bytes = ucontext;
+    for (unsigned i = 0; i < UNWIND_REGISTERS; i++)
+        memcpy(&out->values[i], bytes + arch_context_offset(i), sizeof *out->values);
+    memcpy(&out->pc, bytes + arch_context_offset(ARCH_PC_COLUMN), sizeof out->pc);
+    out->known = UINT32_MAX >> (32 - UNWIND_REGISTERS);
+    out->pc_is_return = false;
+}

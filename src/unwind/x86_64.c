@@ -1,0 +1,94 @@
+/* x86-64: taking registers, and knowing the C library's and the kernel's stubs by their bytes. */
+#include "unwind/arch.h"
+
+#if defined(__x86_64__)
+
+#include "base/macros.h"
+
+_Static_assert(offsetof(struct unwind_registers, values) == 8 &&
+                   offsetof(struct unwind_registers, known) == 136 &&
+                   offsetof(struct unwind_registers, pc_is_return) == 140,
+               "unwind_registers_here knows the layout");
+
+__asm__(".pushsection .text\n"
+        ".globl unwind_registers_here\n"
+        ".hidden unwind_registers_here\n"
+        ".type unwind_registers_here, @function\n"
+        ".p2align 4\n"
+        "unwind_registers_here:\n"
+        "    .cfi_startproc\n"
+        "    endbr64\n"
+        "    mov (%rsp), %rax\n"
+        "    mov %rax, (%rdi)\n"
+        "    lea 8(%rsp), %rax\n"
+        "    mov %rbx, 8+8*3(%rdi)\n"
+        "    mov %rbp, 8+8*6(%rdi)\n"
+        "    mov %rax, 8+8*7(%rdi)\n"
+        "    mov %r12, 8+8*12(%rdi)\n"
+        "    mov %r13, 8+8*13(%rdi)\n"
+        "    mov %r14, 8+8*14(%rdi)\n"
+        "    mov %r15, 8+8*15(%rdi)\n"
+        "    movl $0xf0c8, 136(%rdi)\n"
+        "    movb $1, 140(%rdi)\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        ".size unwind_registers_here, . - unwind_registers_here\n"
+        ".popsection\n");
+
+#define ANY4 CODE_ANY, CODE_ANY, CODE_ANY, CODE_ANY
+#define MATCHES(code, address, pattern) code_matches(code, address, pattern, COUNT_OF(pattern))
+
+enum { RAX = 0, MAX_ENTRY_CODE_BYTES = 112 };
+
+/* The C library supplies the trampoline, so it is always in a module. */
+bool arch_may_be_signal_return(const struct unwind_target *target,
+                               const struct unwind_registers *registers)
+{
+    (void)target;
+    (void)registers;
+    return false;
+}
+
+bool arch_is_signal_return(struct code_reader *code, uint64_t pc)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint16_t stub[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+    return MATCHES(code, code_byte(code, pc) == 0x0f ? pc - 7 : pc, stub);
+}
+
+bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc)
+{
+    static const uint16_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    /* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+    static const uint16_t context[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff};
+    /* Go's runtime.goexit, entered past its first byte: nop; call; nop; int3 */
+    static const uint16_t goroutine[] = {0x90, 0xe8, ANY4, 0x90, 0xcc};
+    return MATCHES(code, MATCHES(code, pc, endbr64) ? pc + COUNT_OF(endbr64) : pc, context) ||
+           (code_byte(code, pc) == 0xe8 && MATCHES(code, pc - 1, goroutine));
+}
+
+bool arch_is_process_entry(struct code_reader *code, uint64_t pc)
+{
+    /* ld.so's _start: mov %rsp, %rdi; call _dl_start; mov %rax, %r12 */
+    static const uint16_t entry[] = {0x48, 0x89, 0xe7, 0xe8, ANY4, 0x49, 0x89, 0xc4};
+    static const uint16_t jump_to_program[] = {0x41, 0xff, 0xe4}; /* jmp *%r12, which ends it */
+    for (uint64_t back = 0; back < MAX_ENTRY_CODE_BYTES; back++) {
+        if (back > 0 && MATCHES(code, pc - back, jump_to_program))
+            return false;
+        if (MATCHES(code, pc - back, entry))
+            return true;
+    }
+    return false;
+}
+
+bool arch_is_new_thread(struct code_reader *code, const struct unwind_registers *registers)
+{
+    /* syscall; test %rax, %rax; jl error; je child; ret */
+    static const uint16_t parting[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, CODE_ANY, 0x74, 1, 0xc3};
+    uint64_t pc = registers->pc;
+    return register_is_known(registers, RAX) && registers->values[RAX] == 0 &&
+           (MATCHES(code, pc - 2, parting) || MATCHES(code, pc - 5, parting) ||
+            MATCHES(code, pc - 7, parting));
+}
+
+#endif
