@@ -41,7 +41,7 @@ install: all
 	$(refresh_loader)
 
 uninstall: all
-	@scripts/uninstall "$(BUILD)" "$(DESTDIR)$(PREFIX)"
+	@scripts/uninstall "$(BUILD)" "$(DESTDIR)" "$(PREFIX)"
 	$(refresh_loader)
 
 package:
@@ -51,7 +51,7 @@ package:
 clean:
 	rm -rf "$(BUILD)"
 
-test: $(if $(wildcard package-lock.json),node_modules)
+test: node_modules
 	$(call need,test package arm)
 	$(call build,$(BUILD),-DSTACKLARK_TESTS=ON)
 	$(ctest) --test-dir "$(BUILD)"
@@ -61,7 +61,7 @@ sanitize:
 	$(call build,$(BUILD)/sanitize,$(sanitized),unit-tests)
 	$(ctest) --test-dir "$(BUILD)/sanitize" -L unit
 
-lint: $(if $(wildcard package-lock.json),node_modules)
+lint: node_modules
 	$(call need,test lint)
 	$(call build,$(BUILD),-DSTACKLARK_TESTS=ON)
 	BUILD="$(BUILD)" scripts/lint

@@ -8,8 +8,8 @@ function(lark_adapter name kind file_name folder)
   lark_link_as_guest(stacklark-${name})
   target_link_libraries(stacklark-${name} PRIVATE stacklark::profile)
   set_target_properties(stacklark-${name} PROPERTIES PREFIX "" OUTPUT_NAME ${file_name}
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${name}
-                        INSTALL_RPATH $ORIGIN/../..)
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${name})
+  lark_search(stacklark-${name} $ORIGIN/.. $ORIGIN/../..)
   if(STACKLARK_INSTALL)
     install(TARGETS stacklark-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
   endif()

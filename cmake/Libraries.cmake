@@ -16,10 +16,10 @@ function(lark_link_as_guest target)
     LINKER:-O1,--gc-sections,--exclude-libs,ALL)
 endfunction()
 
-# Finds our other libraries beside this one, in the build and wherever it is installed. CMake's
-# own path for the build would end in an empty entry, which stands for the working folder.
-function(lark_search_beside target)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+# Finds our other libraries in the folders that follow, in the build and wherever it is installed.
+# CMake's own path for the build would end in an empty entry, which stands for the working folder.
+function(lark_search target)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ARGN}" BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
 # lark_public_library(NAME AS ALIAS OBJECTS TARGET ARCHIVES TARGET... [ALSO FILE...])
