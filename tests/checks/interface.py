@@ -98,18 +98,19 @@ def commands(tool: Path) -> list[str]:
     return re.findall(r"^  ([a-z]+) ", listing, re.MULTILINE)
 
 
+def options_in(help_text: str) -> Iterator[str]:
+    """Each spelling of each option, and whether it takes a value."""
+    for option in re.findall(r"^ {2,6}(-\S+(?: \S+)*)", help_text, re.MULTILINE):
+        value = "[=VALUE]" if "[=" in option else " VALUE" if re.search("[ =][^-]", option) else ""
+        yield from (name + value for name in re.findall(r"(?:^|, )(--?[\w-]+)", option))
+
+
 def flags(tool: Path) -> set[str]:
-    """Each spelling of each option that a --help lists, and whether it takes a value."""
-    facts = set()
-    for command in [[], *([name] for name in commands(tool))]:
-        prefix = " ".join(["stacklark", *command])
-        facts.add(prefix)
-        for option in re.findall(r"^ {2,6}(-\S+(?: \S+)*)", output_of(tool, *command, "--help"),
-                                 re.MULTILINE):
-            value = "[=VALUE]" if "[=" in option else " VALUE" if re.search(
-                r"[ =][^-]", option) else ""
-            facts |= {f"{prefix} {name}{value}"
-                      for name in re.findall(r"(?:^|, )(--?[\w-]+)", option)}
+    facts = {f"stacklark {option}" for option in options_in(output_of(tool, "--help"))}
+    for command in commands(tool):
+        facts.add(f"stacklark {command}")
+        facts.update(f"stacklark {command} {option}"
+                     for option in options_in(output_of(tool, command, "--help")))
     return facts
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 # Each layer, with those directly below it. A layer may include all that it reaches from here.
-BELOW = {
+BELOW: dict[str, list[str]] = {
     "base": [],
     "unwind": ["base"],
     "wire": ["base"],
