@@ -1,0 +1,67 @@
+# Joins the page's files into one document, and writes that as C: see template.h.
+# Usage: cmake -DOUTPUT=FILE.c -P bundle.cmake
+cmake_minimum_required(VERSION 3.22)
+set(folder ${CMAKE_CURRENT_LIST_DIR})
+
+# Appends a module to `script`, after those that it imports. The modules end up in one scope, so
+# their top-level names must differ.
+function(append_module name)
+  if(name IN_LIST included)
+    return()
+  endif()
+  list(APPEND included ${name})
+  file(READ ${folder}/${name} text)
+  set(import "\nimport {[^}]*} from \"\\./([a-z]+\\.js)\"")
+  string(REGEX MATCHALL "${import}" imports "${text}")
+  list(TRANSFORM imports REPLACE "${import}" "\\1")
+  foreach(dependency IN LISTS imports)
+    append_module(${dependency})
+  endforeach()
+  string(REGEX REPLACE "${import};" "" text "${text}")
+  set(script "${script}${text}" PARENT_SCOPE)
+  set(included ${included} PARENT_SCOPE)
+endfunction()
+
+# Sets `out` to the source expression with which a Content Security Policy allows just this text.
+function(policy_hash out text)
+  set(alphabet ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+  string(SHA256 hex "${text}")
+  # Three hexadecimal digits make two of base64.
+  string(REGEX MATCHALL "..." triples "${hex}00")
+  foreach(triple IN LISTS triples)
+    foreach(shift 6 0)
+      math(EXPR index "(0x${triple} >> ${shift}) & 63")
+      string(SUBSTRING ${alphabet} ${index} 1 digit)
+      string(APPEND base64 ${digit})
+    endforeach()
+  endforeach()
+  string(SUBSTRING ${base64} 0 43 base64)
+  set(${out} "sha256-${base64}=" PARENT_SCOPE)
+endfunction()
+
+function(append_c_string name text)
+  string(HEX "${text}" hex)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  set(code "${code}const char ${name}[] = \"${escaped}\";\n" PARENT_SCOPE)
+endfunction()
+
+append_module(main.js)
+foreach(sheet theme layout panels)
+  file(READ ${folder}/${sheet}.css text)
+  string(APPEND style "${text}")
+endforeach()
+policy_hash(script_hash "${script}")
+policy_hash(style_hash "${style}")
+set(script_element "<script type=\"module\">${script}</script>")
+set(style_element "<style>${style}</style>")
+
+file(READ ${folder}/page.html html)
+string(REGEX REPLACE "@profile@.*" "" head "${html}")
+string(REGEX REPLACE ".*@profile@" "" tail "${html}")
+string(CONFIGURE "${head}" head @ONLY)
+string(CONFIGURE "${tail}" tail @ONLY)
+
+set(code "#include \"report/page/template.h\"\n")
+append_c_string(page_template_head "${head}")
+append_c_string(page_template_tail "${tail}")
+file(WRITE ${OUTPUT} "${code}")

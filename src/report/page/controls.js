@@ -1,0 +1,81 @@
+// The toolbar, and the keys that work anywhere on the page.
+
+import { byId, onKeys, typedById } from "./dom.js";
+
+/** @import { Profile } from "./model.js" */
+/** @import { State, Store } from "./state.js" */
+
+const typeChoice = typedById("type", HTMLSelectElement);
+const groupChoice = typedById("group", HTMLSelectElement);
+const searchField = typedById("search", HTMLInputElement);
+
+/**
+ * Each press undoes one more thing, the most passing first.
+ * @param {State} state
+ * @returns {Partial<State>}
+ */
+function stepBack({ search, zoom, func, range }) {
+  if (search) return { search: "" };
+  if (zoom.length > 0 || func) return { zoom: [], func: 0 };
+  return range ? { range: null } : { filters: [] };
+}
+
+/** @param {HTMLSelectElement} choice */
+function chooseNext(choice) {
+  choice.selectedIndex = (choice.selectedIndex + 1) % choice.length;
+  choice.dispatchEvent(new Event("change"));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Store} store
+ */
+export function setUpControls(profile, store) {
+  for (const { name } of profile.types) typeChoice.add(new Option(name));
+  for (const key of profile.labelKeys) groupChoice.add(new Option(key, key));
+  byId("label-controls").hidden = profile.labelKeys.length === 0;
+
+  const turn = (/** @type {boolean} */ bottomUp) => store.go({ bottomUp, zoom: [] });
+  typeChoice.onchange = () => store.go({ type: typeChoice.selectedIndex });
+  groupChoice.onchange = () => store.go({ group: groupChoice.value, zoom: [] });
+  searchField.oninput = () => store.adjust({ search: searchField.value, func: 0 });
+  byId("top-down").onclick = () => turn(false);
+  byId("bottom-up").onclick = () => turn(true);
+  byId("toggle-table").onclick = () => store.adjust({ hideTable: !store.state.hideTable });
+  byId("help").onclick = () => typedById("help-dialog", HTMLDialogElement).showModal();
+  byId("theme").onclick = () =>
+    store.adjust({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
+
+  for (const dialog of document.querySelectorAll("dialog")) {
+    dialog.onkeydown = (event) => event.stopPropagation();
+    dialog.onclick = (event) => {
+      if (event.target === dialog) dialog.close();
+    };
+  }
+  onKeys(searchField, { Enter: () => byId("flame").focus() });
+  onKeys(document.body, {
+    "/": () => searchField.select(),
+    b: () => turn(!store.state.bottomUp),
+    s: () => chooseNext(typeChoice),
+    g: () => chooseNext(groupChoice),
+    f: () => profile.labelKeys.length > 0 && byId("filter").click(),
+    t: () => byId("toggle-table").click(),
+    d: () => byId("theme").click(),
+    "?": () => byId("help").click(),
+    Escape: () => store.go(stepBack(store.state)),
+  });
+}
+
+/** @param {State} state */
+export function showControls(state) {
+  typeChoice.selectedIndex = state.type;
+  groupChoice.value = state.group;
+  if (searchField.value !== state.search) searchField.value = state.search;
+  byId("top-down").ariaPressed = String(!state.bottomUp);
+  byId("bottom-up").ariaPressed = String(state.bottomUp);
+  byId("toggle-table").ariaPressed = String(!state.hideTable);
+  byId("functions").hidden = state.hideTable;
+  byId("hint").textContent = state.bottomUp
+    ? "Each function is above its callers. Click a box to zoom."
+    : "Each function is above those it calls. Click a box to zoom.";
+}

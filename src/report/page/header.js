@@ -1,0 +1,78 @@
+// What the page says about the profile as a whole: its name, totals, warnings and colours.
+
+import { byId, element } from "./dom.js";
+import { formatAmount, formatCount, formatValue } from "./format.js";
+import { changeColour, kindColour } from "./palette.js";
+
+/** @import { Scale } from "./format.js" */
+/** @import { Profile } from "./model.js" */
+/** @import { Amount } from "./samples.js" */
+
+/** @param {Profile} profile */
+export function showHeading({ sources, warnings }) {
+  const title = sources.map(({ name }) => name).join(" → ");
+  document.title = `${title} · Stacklark`;
+  byId("title").textContent = title;
+  byId("warnings").hidden = warnings.length === 0;
+  byId("warning-count").textContent = formatCount(warnings.length, "warning");
+  byId("warning-first").textContent = warnings[0] ?? "";
+  for (const text of warnings) byId("warning-list").append(element("li", {}, text));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} type
+ * @param {Scale} scale
+ * @param {Amount} unfiltered
+ */
+export function showSummary({ sources, types }, type, scale, unfiltered) {
+  const { whole, unit, isComparison } = scale;
+  const [{ durationNs }] = sources;
+  const parts = [`${types[type].name} `];
+  if (isComparison) {
+    parts.push(formatAmount(whole, scale));
+  } else {
+    parts.push(formatValue(whole.after, unit));
+    if (whole.after !== unfiltered.after) parts.push(` of ${formatValue(unfiltered.after, unit)}`);
+    if (durationNs > 0) parts.push(` · recorded for ${formatValue(durationNs, "nanoseconds")}`);
+  }
+  byId("summary").textContent = parts.join("");
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} step
+ * @param {boolean} dark
+ * @returns {string[][]} captions and colours
+ */
+function legendEntries({ isComparison, functions, tree }, step, dark) {
+  if (isComparison) {
+    return [
+      ["grew", changeColour({ before: 1, after: 3 }, 0, dark)],
+      ["shrank", changeColour({ before: 3, after: 1 }, 0, dark)],
+      [
+        step ? "within sampling noise" : "unchanged",
+        changeColour({ before: 1, after: 1 }, 0, dark),
+      ],
+    ];
+  }
+  const kinds = new Set(functions.slice(1).map(({ kind }) => String(kind)));
+  if (tree.inlined.includes(1)) kinds.add("inlined");
+  return /** @type {const} */ (["native", "inlined", "managed", "mark"])
+    .filter((kind) => kinds.has(kind))
+    .map((kind) => [kind === "mark" ? "[mark]" : kind, kindColour(kind, "", dark)]);
+}
+
+/**
+ * @param {Profile} profile
+ * @param {number} step
+ * @param {boolean} dark
+ */
+export function showLegend(profile, step, dark) {
+  const items = legendEntries(profile, step, dark).map(([caption, colour]) => {
+    const item = element("li", {}, caption);
+    item.style.setProperty("--swatch", colour);
+    return item;
+  });
+  byId("legend").replaceChildren(...items);
+}

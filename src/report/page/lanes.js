@@ -1,0 +1,106 @@
+// The timeline's numbers: a lane for each thread, and what it holds in each slice of time.
+
+import { NO_TIME } from "./model.js";
+import { splitByLabel } from "./samples.js";
+
+/** @import { Profile } from "./model.js" */
+/** @import { Samples } from "./samples.js" */
+
+/**
+ * @typedef {object} Clock
+ * @property {number} binNs a whole number of the recording's own time buckets
+ * @property {number} binCount
+ * @property {number} startNs
+ *
+ * @typedef {object} Lane
+ * @property {string} value of the label that tells threads apart
+ * @property {string} title
+ * @property {Samples} samples
+ * @property {number} total
+ */
+
+const MOST_BINS = 240;
+
+/**
+ * @param {number} a
+ * @param {number} b
+ * @returns {number}
+ */
+function greatestCommonDivisor(a, b) {
+  return b === 0 ? a : greatestCommonDivisor(b, a % b);
+}
+
+/**
+ * Returns null if the profile has no times to show.
+ * @param {Profile} profile
+ * @returns {Clock | null}
+ */
+export function findClock(profile) {
+  const times = [...new Set(profile.rows.timeNs)].filter((timeNs) => timeNs > NO_TIME);
+  if (profile.isComparison || times.length < 2) return null;
+  const startNs = times.reduce((a, b) => Math.min(a, b));
+  const spanNs = times.reduce((a, b) => Math.max(a, b)) - startNs;
+  const bucketNs = times.map((timeNs) => timeNs - startNs).reduce(greatestCommonDivisor);
+  const binNs = bucketNs * Math.ceil((spanNs / bucketNs + 1) / MOST_BINS);
+  return { startNs, binNs, binCount: Math.floor(spanNs / binNs) + 1 };
+}
+
+/**
+ * The finest label that tells threads apart, or "".
+ * @param {Profile} profile
+ */
+export function findLaneKey({ labelKeys }) {
+  return ["tid", "thread", "pid", "process"].find((key) => labelKeys.includes(key)) ?? "";
+}
+
+/**
+ * Busiest first.
+ * @param {Samples} samples
+ * @param {string} key
+ * @returns {Lane[]}
+ */
+export function splitIntoLanes(samples, key) {
+  const { labelSets, rows } = samples.profile;
+  return splitByLabel(samples, key).map(({ value, samples: part, amount }) => {
+    // A thread can change its name, and the last is the one that it chose.
+    const lastRow = part.rows.reduce((a, b) => (rows.timeNs[a] > rows.timeNs[b] ? a : b));
+    const labels = labelSets[rows.labels[lastRow]];
+    const words = new Set([labels.get("thread") ?? labels.get("process"), value]);
+    const title = value ? [...words].filter(Boolean).join(" ") : `no ${key}`;
+    return { value, title, samples: part, total: amount.after };
+  });
+}
+
+/**
+ * Sums by bin: everything, and the part of it in which the thread was not waiting.
+ * @param {Samples} samples
+ * @param {Clock} clock
+ */
+export function sumByBin({ profile, type, rows }, { startNs, binNs, binCount }) {
+  const all = new Float64Array(binCount);
+  const running = new Float64Array(binCount);
+  for (const row of rows) {
+    const timeNs = profile.rows.timeNs[row];
+    if (timeNs < startNs) continue;
+    const bin = Math.floor((timeNs - startNs) / binNs);
+    const state = profile.labelSets[profile.rows.labels[row]].get("state");
+    all[bin] += profile.values[type][row];
+    if (state !== "blocked" && state !== "runnable") running[bin] += profile.values[type][row];
+  }
+  return { all, running, peak: Math.max(...all) };
+}
+
+/**
+ * Round times, at most `count` of them, from `fromNs` up to `toNs`.
+ * @param {number} fromNs
+ * @param {number} toNs
+ * @param {number} count
+ */
+export function findTicks(fromNs, toNs, count) {
+  const leastNs = Math.max(1, (toNs - fromNs) / count);
+  const decade = 10 ** Math.floor(Math.log10(leastNs));
+  const stepNs = decade * ([1, 2, 5].find((factor) => decade * factor >= leastNs) ?? 10);
+  const firstNs = Math.ceil(fromNs / stepNs) * stepNs;
+  const length = Math.ceil((toNs - firstNs) / stepNs);
+  return Array.from({ length }, (_, index) => firstNs + index * stepNs);
+}

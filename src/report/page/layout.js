@@ -1,0 +1,75 @@
+// Places the boxes of a flame graph in rows, only as deep as has been asked for.
+
+/** @import { Box } from "./boxes.js" */
+
+/**
+ * @typedef {object} Slot
+ * @property {Box | null} box null for a run of boxes that are each too thin to draw
+ * @property {number} x
+ * @property {number} width
+ */
+
+const THINNEST_BOX = 1.5;
+
+export class Layout {
+  /** @type {Slot[][]} */
+  #rows = [];
+
+  /**
+   * @param {Box} zoomed fills the width, as do its ancestors
+   * @param {number} width
+   */
+  constructor(zoomed, width) {
+    this.pixelsPerWeight = width / zoomed.weight;
+    for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent)
+      this.#rows.push([{ box, x: 0, width }]);
+    this.#rows.reverse();
+  }
+
+  /**
+   * The slots at a depth, from left to right.
+   * @param {number} depth
+   */
+  row(depth) {
+    while (this.#rows.length <= depth && this.depth === undefined)
+      this.#rows.push(this.#rows[this.#rows.length - 1].flatMap((slot) => this.#below(slot)));
+    return this.#rows[depth] ?? [];
+  }
+
+  /** The number of rows, once the last has been reached. */
+  get depth() {
+    const last = this.#rows.length - 1;
+    return this.#rows[last].length === 0 ? last : undefined;
+  }
+
+  /**
+   * The widest box that passes a test, and the highest of equals.
+   * @param {(box: Box) => boolean} test
+   */
+  findWidest(test) {
+    /** @type {Box | undefined} */
+    let widest;
+    for (let depth = 0; this.row(depth).length > 0; depth++)
+      for (const { box } of this.row(depth))
+        if (box && box.weight > (widest?.weight ?? 0) && test(box)) widest = box;
+    return widest;
+  }
+
+  /** @param {Slot} slot */
+  #below({ box, x }) {
+    /** @type {Slot[]} */
+    const slots = [];
+    let thinWidth = 0;
+    for (const child of box?.children ?? []) {
+      const width = child.weight * this.pixelsPerWeight;
+      if (width < THINNEST_BOX) {
+        thinWidth += width;
+      } else {
+        slots.push({ box: child, x, width });
+        x += width;
+      }
+    }
+    if (thinWidth >= THINNEST_BOX) slots.push({ box: null, x, width: thinWidth });
+    return slots;
+  }
+}

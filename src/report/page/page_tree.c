@@ -1,0 +1,108 @@
+#include "report/page/page_tree.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+static enum page_kind kind_of(const char *name, const char *mapping_file)
+{
+    if (name[0] == '[' && name[strlen(name) - 1] == ']')
+        return PAGE_MARK;
+    return strcmp(mapping_file, PROFILE_MANAGED_FILE) == 0 ? PAGE_MANAGED : PAGE_NATIVE;
+}
+
+static struct page_function describe(const struct profile *profile, uint32_t location,
+                                     uint32_t function)
+{
+    uint32_t mapping = profile->locations.items[location].mapping;
+    const char *mapping_file = profile_text(profile, profile->mappings.items[mapping].file);
+    const char *name = profile_text(profile, profile->functions.items[function].name);
+    enum page_kind kind = kind_of(name, mapping_file);
+    return (struct page_function){
+        .name = name,
+        .file = profile_text(profile, profile->functions.items[function].file),
+        .module = kind == PAGE_NATIVE ? basename(mapping_file) : "",
+        .kind = kind,
+    };
+}
+
+static uint32_t add_function(struct page_tree *tree, struct page_function function)
+{
+    uint64_t hash = hash_bytes(function.name, strlen(function.name));
+    INDEX_FOR_EACH(id, &tree->function_index, hash) {
+        const struct page_function *known = &tree->functions.items[id];
+        if (known->kind == function.kind && strcmp(known->name, function.name) == 0)
+            return id;
+    }
+    uint32_t id = (uint32_t)tree->functions.count;
+    if (ARRAY_PUSH(&tree->functions, function) && index_add(&tree->function_index, hash, id))
+        return id;
+    tree->failed = true;
+    return 0;
+}
+
+static uint32_t add_node(struct page_tree *tree, struct page_node node)
+{
+    uint32_t key[] = {node.parent, node.function};
+    uint64_t hash = hash_bytes(key, sizeof key);
+    INDEX_FOR_EACH(id, &tree->node_index, hash) {
+        struct page_node *known = &tree->nodes.items[id];
+        if (known->parent == node.parent && known->function == node.function) {
+            known->inlined &= node.inlined;
+            return id;
+        }
+    }
+    uint32_t id = (uint32_t)tree->nodes.count;
+    if (ARRAY_PUSH(&tree->nodes, node) && index_add(&tree->node_index, hash, id))
+        return id;
+    tree->failed = true;
+    return 0;
+}
+
+/* Adds the frames of a location below `parent`, and returns the innermost. */
+static uint32_t add_location(struct page_tree *tree, uint32_t parent, const struct profile *profile,
+                             uint32_t location)
+{
+    size_t count;
+    const struct profile_line *lines = profile_lines(profile, location, &count);
+    for (size_t i = count; i-- > 0;) {
+        uint32_t function = add_function(tree, describe(profile, location, lines[i].function));
+        parent = add_node(tree, (struct page_node){parent, function, .inlined = i + 1 < count});
+    }
+    return parent;
+}
+
+static bool add_root(struct page_tree *tree)
+{
+    return ARRAY_PUSH(&tree->functions, (struct page_function){"", "", "", PAGE_MARK}) &&
+           ARRAY_PUSH(&tree->nodes, (struct page_node){0});
+}
+
+bool page_tree_add(struct page_tree *tree, const struct profile *profile)
+{
+    if (tree->nodes.count == 0 && !add_root(tree))
+        return false;
+    if (!ARRAY_RESERVE(&tree->row_nodes, profile->rows.count))
+        return false;
+    uint32_t *node_of = calloc(profile->nodes.count, sizeof *node_of);
+    if (!node_of)
+        return false;
+
+    for (size_t id = 1; id < profile->nodes.count; id++) {
+        struct profile_node node = profile->nodes.items[id];
+        node_of[id] = add_location(tree, node_of[node.parent], profile, node.location);
+    }
+    for (size_t row = 0; row < profile->rows.count; row++)
+        tree->row_nodes.items[tree->row_nodes.count++] = node_of[profile->rows.items[row].stack];
+    free(node_of);
+    return !tree->failed;
+}
+
+void page_tree_free(struct page_tree *tree)
+{
+    free(tree->functions.items);
+    free(tree->nodes.items);
+    free(tree->row_nodes.items);
+    index_free(&tree->function_index);
+    index_free(&tree->node_index);
+}

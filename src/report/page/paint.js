@@ -1,0 +1,89 @@
+// Draws the boxes of the flame graph.
+
+import { fitText, themeValue } from "./canvas.js";
+import { formatAmount } from "./format.js";
+import { changeColour, kindColour } from "./palette.js";
+
+/** @import { Box } from "./boxes.js" */
+/** @import { Scale } from "./format.js" */
+/** @import { Slot } from "./layout.js" */
+
+/**
+ * @typedef {object} Scene
+ * @property {Box} zoomed
+ * @property {Scale} scale
+ * @property {boolean[] | undefined} matched by function, during a search
+ * @property {number} func the chosen function
+ * @property {boolean} dark
+ */
+
+export const ROW_HEIGHT = 18;
+const TEXT_MARGIN = 4;
+const NARROWEST_CAPTION = 34;
+
+/**
+ * @param {Box} box
+ * @param {Scene} scene
+ */
+function boxColour({ face, amount }, { matched, scale, dark }) {
+  if (scale.isComparison) return changeColour(amount, scale.step, dark);
+  return kindColour(matched?.[face.func] ? "match" : face.kind, face.title, dark);
+}
+
+/**
+ * The name, and the amount if room is left.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box} box
+ * @param {{left: number, right: number, middle: number}} area
+ * @param {Scale} scale
+ */
+function paintCaption(context, { face, amount }, { left, right, middle }, scale) {
+  const name = fitText(context, face.title, right - left);
+  context.fillText(name, left, middle);
+
+  const figure = formatAmount(amount, scale);
+  const figureLeft = right - context.measureText(figure).width;
+  if (figureLeft > left + context.measureText(name).width + 4 * TEXT_MARGIN) {
+    context.globalAlpha *= 0.68;
+    context.fillText(figure, figureLeft, middle);
+  }
+}
+
+/**
+ * Returns a function that draws one slot with its top at `y`.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Box | null} cursor
+ * @returns {(slot: Slot, y: number) => void}
+ */
+export function createPainter(context, scene, cursor) {
+  const [ink, line, accent, family] = ["ink", "line", "accent", "font"].map(themeValue);
+  const height = ROW_HEIGHT - 1;
+
+  return ({ box, x, width: fullWidth }, y) => {
+    const left = Math.round(x);
+    const width = Math.max(1, Math.round(x + fullWidth) - left - 1);
+    const isFaded =
+      box && (scene.matched ? !scene.matched[box.face.func] : box.depth < scene.zoomed.depth);
+    context.globalAlpha = isFaded ? 0.4 : 1;
+    context.fillStyle = box ? boxColour(box, scene) : line;
+    context.beginPath();
+    context.roundRect(left, y, width, height, width > 6 ? 2.5 : 0);
+    context.fill();
+    if (!box) return;
+
+    if (box === cursor || (scene.func && box.face.func === scene.func)) {
+      context.globalAlpha = 1;
+      context.strokeStyle = box === cursor ? accent : ink;
+      context.lineWidth = box === cursor ? 2 : 1;
+      context.strokeRect(left + 0.5, y + 0.5, width - 1, height - 1);
+    }
+    if (width < NARROWEST_CAPTION) return;
+    context.globalAlpha = isFaded ? 0.7 : 1;
+    context.fillStyle = ink;
+    context.font = `${box.face.kind === "inlined" ? "italic " : ""}12px ${family}`;
+    const right = left + width - TEXT_MARGIN;
+    const area = { left: left + TEXT_MARGIN, right, middle: y + ROW_HEIGHT / 2 };
+    paintCaption(context, box, area, scene.scale);
+  };
+}

@@ -1,0 +1,129 @@
+// What the reader has chosen. All of it lives in the URL's fragment, so a link shows the same view
+// and Back undoes a step.
+
+/** @import { Profile } from "./model.js" */
+
+/**
+ * @typedef {object} Filter
+ * @property {string} key
+ * @property {string} value empty for the samples that lack the label
+ *
+ * @typedef {object} Range
+ * @property {number} fromNs
+ * @property {number} toNs
+ *
+ * @typedef {object} State
+ * @property {number} type
+ * @property {boolean} bottomUp
+ * @property {string} group a label's key, or empty
+ * @property {Filter[]} filters
+ * @property {Range | null} range
+ * @property {string} search
+ * @property {number[]} zoom the keys of the boxes from the root down
+ * @property {number} func the chosen function, or 0
+ * @property {string} sort a column's id, after "-" if reversed; empty for the default
+ * @property {boolean} hideTable
+ * @property {string} theme "light", "dark", or empty for the system's
+ *
+ * @typedef {object} Store
+ * @property {State} state
+ * @property {(change: Partial<State>) => void} go takes a step that Back undoes
+ * @property {(change: Partial<State>) => void} adjust alters the present step
+ */
+
+/**
+ * Anything in the fragment that does not fit this profile falls back on its default.
+ * @param {Profile} profile
+ * @param {string} fragment
+ * @returns {State}
+ */
+export function parseState(profile, fragment) {
+  const parameters = new URLSearchParams(fragment.replace(/^#/, ""));
+  const get = (/** @type {string} */ name) => parameters.get(name) ?? "";
+  const type = profile.types.findIndex(({ name }) => name === parameters.get("type"));
+  const [fromNs, toNs] = get("time").split("-").map(Number);
+  const func = Number(get("function"));
+  return {
+    type: type < 0 ? profile.firstType : type,
+    bottomUp: get("view") === "bottom-up",
+    group: profile.labelKeys.includes(get("group")) ? get("group") : "",
+    filters: profile.labelKeys.flatMap((key) =>
+      parameters.getAll(`label.${key}`).map((value) => ({ key, value })),
+    ),
+    range: fromNs < toNs && !profile.isComparison ? { fromNs, toNs } : null,
+    search: get("search"),
+    zoom: get("zoom").split(".").filter(Boolean).map(Number),
+    func: func in profile.functions ? func : 0,
+    sort: get("sort"),
+    hideTable: get("table") === "hidden",
+    theme: ["light", "dark"].includes(get("theme")) ? get("theme") : "",
+  };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {State} state
+ */
+export function formatState(profile, state) {
+  const simple = Object.entries({
+    type: state.type === profile.firstType ? "" : profile.types[state.type].name,
+    view: state.bottomUp ? "bottom-up" : "",
+    group: state.group,
+    time: state.range ? `${state.range.fromNs}-${state.range.toNs}` : "",
+    search: state.search,
+    function: state.func ? String(state.func) : "",
+    sort: state.sort,
+    table: state.hideTable ? "hidden" : "",
+    theme: state.theme,
+    zoom: state.zoom.join("."),
+  }).filter(([, value]) => value);
+  const filters = state.filters.map(({ key, value }) => [`label.${key}`, value]);
+  return `#${new URLSearchParams([...filters, ...simple])}`;
+}
+
+/**
+ * @param {Profile} profile
+ * @param {() => void} onChange
+ * @returns {Store}
+ */
+export function createStore(profile, onChange) {
+  /**
+   * @param {Partial<State>} change
+   * @param {"pushState" | "replaceState"} method
+   */
+  function apply(change, method) {
+    store.state = { ...store.state, ...change };
+    onChange();
+    const fragment = formatState(profile, store.state);
+    if (fragment !== (location.hash || "#")) history[method](null, "", fragment);
+  }
+
+  /** @type {Store} */
+  const store = {
+    state: parseState(profile, location.hash),
+    go: (change) => apply(change, "pushState"),
+    adjust: (change) => apply(change, "replaceState"),
+  };
+  addEventListener("popstate", () => {
+    store.state = parseState(profile, location.hash);
+    onChange();
+  });
+  return store;
+}
+
+/**
+ * @param {Filter[]} filters
+ * @param {Filter} filter
+ */
+export function hasFilter(filters, { key, value }) {
+  return filters.some((other) => other.key === key && other.value === value);
+}
+
+/**
+ * @param {Filter[]} filters
+ * @param {Filter} filter
+ */
+export function toggleFilter(filters, filter) {
+  const others = filters.filter((other) => !hasFilter([other], filter));
+  return others.length < filters.length ? others : [...filters, filter];
+}
