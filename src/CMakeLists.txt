@@ -22,7 +22,14 @@ if(preload_sources AND TARGET stacklark)
   lark_link_as_guest(stacklark-preload)
   lark_search(stacklark-preload $ORIGIN)
   target_link_libraries(stacklark-preload PRIVATE stacklark lark_common)
-  target_link_options(stacklark-preload PRIVATE LINKER:-z,defs)
+  target_link_options(stacklark-preload PRIVATE LINKER:-z,defs,-z,start-stop-visibility=hidden)
+  # Tail calls keep our frames out of the program's stacks, and fortified headers define as inline
+  # functions what we define as wrappers.
+  target_compile_options(stacklark-preload PRIVATE -O2 -U_FORTIFY_SOURCE)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_link_options(stacklark-preload PRIVATE
+                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/x86_64.map)
+  endif()
 endif()
 
 # The reading side.

@@ -1,0 +1,73 @@
+#include "preload/machine.h"
+
+#include <errno.h>
+
+#if defined(__aarch64__)
+
+#define SVC_INSTRUCTION UINT32_C(0xd4000001)
+
+__asm__(".pushsection .text\n"
+        ".balign 4\n"
+        ".globl machine_enter_handler\n"
+        ".hidden machine_enter_handler\n"
+        ".type machine_enter_handler, %function\n"
+        "machine_enter_handler:\n"
+        "    .cfi_startproc\n"
+        "    hint 34\n" /* bti c */
+        "    mov x3, sp\n"
+        "    sxtw x0, w0\n"
+        "    stp x0, x1, [sp, -48]!\n"
+        "    .cfi_def_cfa_offset 48\n"
+        "    stp x2, x3, [sp, 16]\n"
+        "    stp x29, x30, [sp, 32]\n"
+        "    .cfi_offset x30, -8\n"
+        "    mov x0, sp\n"
+        "    bl delivery_route\n"
+        "    mov x16, x0\n"
+        "    ldp x0, x1, [sp]\n"
+        "    ldp x2, x3, [sp, 16]\n"
+        "    ldp x29, x30, [sp, 32]\n"
+        "    .cfi_restore x30\n"
+        "    mov sp, x3\n"
+        "    .cfi_def_cfa_offset 0\n"
+        "    br x16\n"
+        "    .cfi_endproc\n"
+        ".size machine_enter_handler, . - machine_enter_handler\n"
+        ".popsection");
+
+bool machine_entered_by_kernel(const struct handler_entry *entry)
+{
+    return (uintptr_t)entry->info == entry->sp;
+}
+
+uintptr_t machine_stack_in_use(const ucontext_t *context)
+{
+    return context->uc_mcontext.sp;
+}
+
+/* Wide vector registers spill into a second area, which one record of the first points to. */
+void machine_mend_moved_frame(ucontext_t *context, uintptr_t distance)
+{
+    struct _aarch64_ctx *record = (struct _aarch64_ctx *)context->uc_mcontext.__reserved;
+    while (record->magic && record->magic != EXTRA_MAGIC)
+        record = (struct _aarch64_ctx *)((char *)record + record->size);
+    if (record->magic)
+        ((struct extra_context *)record)->datap += distance;
+}
+
+/* Nothing marks a call that was wound back, so one that is about to be made counts too. The code is
+ * read only when x8 could be a call's number, which spares nearly every tick the cache miss. */
+bool machine_restarting_call(const ucontext_t *context, struct machine_call *out)
+{
+    const mcontext_t *registers = &context->uc_mcontext;
+    *out = (struct machine_call){(long)registers->regs[8], (long)registers->regs[1]};
+    return registers->regs[8] < 512 && *(const uint32_t *)registers->pc == SVC_INSTRUCTION;
+}
+
+void machine_interrupt_call(ucontext_t *context)
+{
+    context->uc_mcontext.pc += sizeof SVC_INSTRUCTION;
+    context->uc_mcontext.regs[0] = (uint64_t)-EINTR;
+}
+
+#endif

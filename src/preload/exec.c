@@ -1,0 +1,130 @@
+/* The exec family. The new program gets the mask, the ignored signals and the pending resize that
+ * the old one believed it had. All of it must work in a signal handler and in a vforked child. */
+#include "preload/actions.h"
+#include "preload/child.h"
+#include "preload/environment.h"
+#include "preload/masks.h"
+#include "preload/preload.h"
+#include "preload/real.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+struct exec {
+    enum { EXECVE, EXECVPE, FEXECVE, EXECVEAT } function;
+    int directory;
+    const char *path;
+    char *const *arguments;
+    int flags;
+};
+
+static int call_real(const struct exec *exec, char *const *environment)
+{
+    switch (exec->function) {
+    case EXECVE:
+        return REAL(execve)(exec->path, exec->arguments, environment);
+    case EXECVPE:
+        return REAL(execvpe)(exec->path, exec->arguments, environment);
+    case FEXECVE:
+        return REAL(fexecve)(exec->directory, exec->arguments, environment);
+    default:
+        return REAL(execveat)(exec->directory, exec->path, exec->arguments, environment,
+                              exec->flags);
+    }
+}
+
+static int call_real_without_us(const struct exec *exec, char *const *environment)
+{
+    char *room[environment_copy_words(environment)];
+    return call_real(exec, environment_copy_without(environment, child_library(), room));
+}
+
+static int replace_program(struct exec exec, char *const *environment)
+{
+    if (preload_state == PRELOAD_SANDBOXED)
+        return call_real_without_us(&exec, environment);
+    if (!preload_recording() || !exec.path)
+        return call_real(&exec, environment);
+
+    struct child_file file = {exec.directory, exec.path, exec.function == EXECVPE};
+    enum exec_note note = child_examine(file, environment);
+    pid_t pid = (pid_t)RAW_SYSCALL(SYS_getpid);
+    lark_private_note_end();
+    lark_private_note_exec(pid, exec.path, note);
+    uint64_t ignored = actions_expose_ignored();
+    masks_give_back();
+
+    int result = child_cannot_load_us(note) ? call_real_without_us(&exec, environment)
+                                            : call_real(&exec, environment);
+    actions_hide_ignored(ignored);
+    masks_take_over(MASK_IS_PROGRAMS);
+    lark_private_note_exec(pid, exec.path, EXEC_FAILED);
+    return result;
+}
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return replace_program((struct exec){EXECVE, AT_FDCWD, path, arguments, 0}, environment);
+}
+
+EXPORTED int execv(const char *path, char *const arguments[])
+{
+    return replace_program((struct exec){EXECVE, AT_FDCWD, path, arguments, 0}, environ);
+}
+
+EXPORTED int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+    return replace_program((struct exec){EXECVPE, AT_FDCWD, name, arguments, 0}, environment);
+}
+
+EXPORTED int execvp(const char *name, char *const arguments[])
+{
+    return replace_program((struct exec){EXECVPE, AT_FDCWD, name, arguments, 0}, environ);
+}
+
+EXPORTED int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    return replace_program((struct exec){FEXECVE, fd, "", arguments, 0}, environment);
+}
+
+EXPORTED int execveat(int directory, const char *path, char *const arguments[],
+                      char *const environment[], int flags)
+{
+    return replace_program((struct exec){EXECVEAT, directory, path, arguments, flags}, environment);
+}
+
+/* For the functions that take their arguments as a list, which may end with an environment. */
+static int replace_with_list(struct exec exec, const char *first, va_list rest,
+                             bool has_environment)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *argument = first; argument; argument = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    exec.arguments = arguments;
+    return replace_program(exec, has_environment ? va_arg(rest, char *const *) : environ);
+}
+
+#define DEFINE_EXEC_WITH_LIST(name, function, has_environment)              \
+    EXPORTED int name(const char *path, const char *first, ...)             \
+    {                                                                       \
+        va_list rest;                                                       \
+        va_start(rest, first);                                              \
+        struct exec exec = {function, AT_FDCWD, path, NULL, 0};             \
+        int result = replace_with_list(exec, first, rest, has_environment); \
+        va_end(rest);                                                       \
+        return result;                                                      \
+    }
+
+DEFINE_EXEC_WITH_LIST(execl, EXECVE, false)
+DEFINE_EXEC_WITH_LIST(execle, EXECVE, true)
+DEFINE_EXEC_WITH_LIST(execlp, EXECVPE, false)

@@ -1,0 +1,83 @@
+#include "preload/masks.h"
+
+#include "preload/preload.h"
+#include "preload/real.h"
+#include "preload/resize.h"
+
+#include <errno.h>
+#include <ucontext.h>
+
+void masks_take_over(enum mask_origin origin)
+{
+    uint64_t mask = mask_current();
+    if (mask & MASK_GUEST || (origin == MASK_IS_PROGRAMS && mask & MASK_CARRIER))
+        mask_change(SIG_SETMASK, mask_for_kernel(mask));
+}
+
+void masks_give_back(void)
+{
+    uint64_t mask = mask_current();
+    if (mask & MASK_CARRIER) {
+        mask_change(SIG_BLOCK, MASK_GUEST);
+        resize_unload_carrier();
+        mask_change(SIG_SETMASK, mask_for_program(mask));
+    }
+}
+
+int masks_change(int how, const sigset_t *set, sigset_t *old)
+{
+    if (!preload_recording())
+        return REAL(pthread_sigmask)(how, set, old);
+
+    sigset_t translated;
+    if (set) {
+        uint64_t mask = mask_from_set(set);
+        translated = *set;
+        mask_store(&translated,
+                   mask_for_kernel(mask) | (how == SIG_UNBLOCK ? mask & MASK_GUEST : 0));
+    }
+    sigset_t before;
+    int error = REAL(pthread_sigmask)(how, set ? &translated : NULL, &before);
+    if (error)
+        return error;
+    /* Something went round us and shut the ticks out. */
+    if (mask_from_set(&before) & MASK_GUEST)
+        masks_take_over(MASK_IS_INHERITED);
+    if (old)
+        mask_store(old, mask_for_program(mask_from_set(&before)));
+    return 0;
+}
+
+EXPORTED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return masks_change(how, set, old);
+}
+
+EXPORTED int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    if (!preload_recording())
+        return REAL(sigprocmask)(how, set, old);
+    int error = masks_change(how, set, old);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
+
+/* A saved context has the kernel's mask already, unless the program has added to it by hand. */
+static const ucontext_t *translate_context(const ucontext_t *context)
+{
+    uint64_t mask = mask_from_set(&context->uc_sigmask);
+    if (mask & MASK_GUEST && preload_recording())
+        mask_store((sigset_t *)&context->uc_sigmask, mask_for_kernel(mask));
+    return context;
+}
+
+EXPORTED int setcontext(const ucontext_t *context)
+{
+    return REAL(setcontext)(translate_context(context));
+}
+
+EXPORTED int swapcontext(ucontext_t *saved, const ucontext_t *context)
+{
+    return REAL(swapcontext)(saved, translate_context(context));
+}

@@ -1,0 +1,114 @@
+#include "preload/preload.h"
+
+#include "agent/guest.h"
+#include "base/raw_syscall.h"
+#include "preload/actions.h"
+#include "preload/altstack.h"
+#include "preload/child.h"
+#include "preload/environment.h"
+#include "preload/masks.h"
+#include "preload/real.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+_Atomic enum preload_state preload_state;
+
+static bool carrier_reserved;
+
+/* The process that this memory belongs to. Every kind of fork clears it, and vfork does not. */
+static pid_t *memory_owner;
+
+static void claim_memory(void)
+{
+    if (preload_recording())
+        *memory_owner = (pid_t)RAW_SYSCALL(SYS_getpid);
+}
+
+bool preload_in_borrowed_memory(void)
+{
+    if (*memory_owner == 0)
+        claim_memory();
+    return *memory_owner != RAW_SYSCALL(SYS_getpid);
+}
+
+static bool map_memory_owner(void)
+{
+    memory_owner = mmap(NULL, sizeof *memory_owner, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory_owner != MAP_FAILED &&
+           madvise(memory_owner, sizeof *memory_owner, MADV_WIPEONFORK) == 0;
+}
+
+static void give_everything_back(enum preload_state state)
+{
+    preload_state = state;
+    masks_give_back();
+    actions_give_back();
+    altstack_give_back();
+}
+
+static void start_recording(const struct session *session)
+{
+    carrier_reserved = true;
+    preload_state = PRELOAD_RECORDING;
+    claim_memory();
+    child_prepare();
+    actions_take_over();
+    altstack_take_over();
+    masks_take_over(MASK_IS_PROGRAMS);
+    if (lark_private_attach(session) < 0) {
+        give_everything_back(PRELOAD_IDLE);
+        return;
+    }
+    pthread_atfork(NULL, NULL, claim_memory);
+    at_quick_exit(lark_private_note_end);
+}
+
+void preload_start(void)
+{
+    /* A sanitizer calls wrappers before the C library has set up the environment. */
+    if (preload_state != PRELOAD_UNSTARTED || !environ)
+        return;
+    preload_state = PRELOAD_IDLE;
+
+    int saved_errno = errno;
+    real_find_all();
+    const char *text = environment_find(environ, SESSION_VARIABLE);
+    struct session session;
+    if (text && session_parse(text, &session) && map_memory_owner())
+        start_recording(&session);
+    errno = saved_errno;
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    preload_start();
+}
+
+void preload_retreat(void)
+{
+    int saved_errno = errno;
+    lark_private_retreat();
+    give_everything_back(PRELOAD_SANDBOXED);
+    /* Children inherit the filter. The wrappers see to those that are given another environment. */
+    environment_drop_in_place(environ, child_library());
+    errno = saved_errno;
+}
+
+/* SIGRTMAX expands to a call of this, so that libraries can set real-time signals aside. */
+EXPORTED int __libc_current_sigrtmax(void)
+{
+    preload_start();
+    int highest = REAL(__libc_current_sigrtmax)();
+    return carrier_reserved && highest == CARRIER_SIGNAL ? highest - 1 : highest;
+}
+
+/* gcc's AddressSanitizer refuses to start behind a preloaded library. Ours passes calls on. */
+EXPORTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

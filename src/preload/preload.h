@@ -1,0 +1,36 @@
+/* libstacklark-preload.so hides the profiler from a program that knows nothing of it.
+ *
+ * The agent needs two things in every thread: its signal, SIGWINCH, never blocked, and its
+ * alternate stack, always installed. The program may want both for itself, so it gets stand-ins.
+ * Its SIGWINCH travels on another signal, the carrier (masks.h, resize.h), and its alternate stack
+ * is a note of ours, to which signal frames are moved (altstack.h).
+ *
+ * This header has the state of the process. Unless it is recording, wrappers pass straight on. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum preload_state {
+    PRELOAD_UNSTARTED, /* sanitizers and other libraries' constructors run before ours */
+    PRELOAD_IDLE,      /* there is no session, or the tool could not be reached */
+    PRELOAD_RECORDING,
+    PRELOAD_SANDBOXED, /* we may make no system call of our own */
+};
+
+extern _Atomic enum preload_state preload_state;
+
+static inline bool preload_recording(void)
+{
+    return atomic_load_explicit(&preload_state, memory_order_relaxed) == PRELOAD_RECORDING;
+}
+
+/* Starts ahead of our constructor, for a wrapper that cannot wait for it. */
+void preload_start(void);
+
+/* Stops for good, and gives the program its signal and its alternate stack back. */
+void preload_retreat(void);
+
+/* Whether this is a vforked child, where a write to our variables would change the parent's.
+ * Context: signal-safe, while recording. */
+bool preload_in_borrowed_memory(void);

@@ -1,0 +1,124 @@
+/* Starts sampling in each new thread, ahead of its routine. */
+#include "preload/masks.h"
+#include "preload/preload.h"
+#include "preload/real.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <threads.h>
+
+struct call {
+    void *routine;
+    void *argument;
+};
+
+/* What a thread needs from its creator. It does not come from malloc: a free in the new thread
+ * would make the allocator set up an arena for a thread that may never need one. */
+struct launch {
+    atomic_bool taken;
+    enum mask_origin mask_origin;
+    size_t stack_bytes;
+    struct call call;
+};
+
+/* A launch is taken only until its thread first runs. Blocks are added, and never removed. */
+struct launch_block {
+    struct launch launches[100];
+    struct launch_block *_Atomic next;
+};
+
+static struct launch_block first_block;
+
+static struct launch_block *block_after(struct launch_block *block)
+{
+    struct launch_block *next = block->next;
+    if (next)
+        return next;
+    struct launch_block *fresh =
+        mmap(NULL, sizeof *fresh, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED)
+        return NULL;
+    if (atomic_compare_exchange_strong(&block->next, &next, fresh))
+        return fresh;
+    munmap(fresh, sizeof *fresh);
+    return next;
+}
+
+static struct launch *take_launch(void)
+{
+    for (struct launch_block *block = &first_block; block; block = block_after(block))
+        for (size_t i = 0; i < COUNT_OF(block->launches); i++)
+            if (!block->launches[i].taken && !atomic_exchange(&block->launches[i].taken, true))
+                return &block->launches[i];
+    return NULL;
+}
+
+/* Returns NULL if the thread is to run unsampled. */
+static struct launch *prepare_launch(const pthread_attr_t *attributes, struct call call)
+{
+    preload_start();
+    struct launch *launch = preload_recording() ? take_launch() : NULL;
+    if (!launch)
+        return NULL;
+
+    pthread_attr_t defaults;
+    if (!attributes) {
+        pthread_attr_init(&defaults);
+        attributes = &defaults;
+    }
+    sigset_t mask;
+    bool has_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0;
+    launch->mask_origin = has_mask ? MASK_IS_PROGRAMS : MASK_IS_INHERITED;
+    pthread_attr_getstacksize(attributes, &launch->stack_bytes);
+    launch->call = call;
+    return launch;
+}
+
+/* Kept apart, so that its callers have no locals and end in a jump: a thread's stacks then show
+ * no frame of ours. */
+__attribute__((noinline)) static struct call begin_thread(struct launch *launch)
+{
+    struct call call = launch->call;
+    if (preload_recording()) {
+        masks_take_over(launch->mask_origin);
+        lark_private_thread_begin(call.routine, launch->stack_bytes);
+    }
+    launch->taken = false;
+    return call;
+}
+
+static void *run_posix_thread(void *launch)
+{
+    struct call call = begin_thread(launch);
+    return ((void *(*)(void *))call.routine)(call.argument);
+}
+
+static int run_c11_thread(void *launch)
+{
+    struct call call = begin_thread(launch);
+    return ((thrd_start_t)call.routine)(call.argument);
+}
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*routine)(void *), void *argument)
+{
+    struct launch *launch = prepare_launch(attributes, (struct call){routine, argument});
+    if (!launch)
+        return REAL(pthread_create)(thread, attributes, routine, argument);
+    int error = REAL(pthread_create)(thread, attributes, run_posix_thread, launch);
+    if (error)
+        launch->taken = false;
+    return error;
+}
+
+EXPORTED int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    struct launch *launch = prepare_launch(NULL, (struct call){routine, argument});
+    if (!launch)
+        return REAL(thrd_create)(thread, routine, argument);
+    int result = REAL(thrd_create)(thread, run_c11_thread, launch);
+    if (result != thrd_success)
+        launch->taken = false;
+    return result;
+}

@@ -1,0 +1,293 @@
+/* Waits that any handler ends with EINTR, whatever SA_RESTART says. We have a handler for a resize
+ * that the program ignores or has blocked, so when only that ran, the wait goes on. */
+#include "base/clock.h"
+#include "preload/delivery.h"
+#include "preload/masks.h"
+#include "preload/preload.h"
+#include "preload/real.h"
+#include "preload/resize.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <threads.h>
+#include <unistd.h>
+
+struct wait {
+    struct delivery_counts counts; /* when the last attempt began */
+    int saved_errno;
+    uint64_t start_ns; /* for a wait with a relative timeout */
+    struct timespec left;
+};
+
+static struct wait begin_wait(bool timed)
+{
+    return (struct wait){
+        delivery_counts, errno, timed && preload_recording() ? clock_now_ns() : 0, {0}};
+}
+
+static bool is_timed(const struct timespec *timeout)
+{
+    return timeout && (timeout->tv_sec || timeout->tv_nsec);
+}
+
+static bool interrupted_by_us(struct wait *wait)
+{
+    struct delivery_counts before = wait->counts;
+    wait->counts = delivery_counts;
+    if (wait->counts.to_program != before.to_program || wait->counts.to_us == before.to_us)
+        return false;
+    errno = wait->saved_errno;
+    return true;
+}
+
+/* Whether a call that reports failure in errno should be made again. */
+static bool goes_on(struct wait *wait, int result)
+{
+    return result < 0 && errno == EINTR && interrupted_by_us(wait);
+}
+
+static const struct timespec *time_left(struct wait *wait, const struct timespec *timeout)
+{
+    if (!is_timed(timeout) || timeout->tv_sec > INT32_MAX)
+        return timeout;
+    uint64_t spent_ns = clock_now_ns() - wait->start_ns;
+    uint64_t timeout_ns = timespec_to_ns(*timeout);
+    wait->left = timespec_from_ns(spent_ns < timeout_ns ? timeout_ns - spent_ns : 0);
+    return &wait->left;
+}
+
+static int milliseconds_left(const struct wait *wait, int timeout_ms)
+{
+    if (timeout_ms <= 0)
+        return timeout_ms;
+    uint64_t spent_ms = (clock_now_ns() - wait->start_ns) / NS_PER_MS;
+    return spent_ms < (uint64_t)timeout_ms ? timeout_ms - (int)spent_ms : 0;
+}
+
+/* A wait that blocks resizes blocks SIGWINCH too: it takes no CPU time, and our handler could not
+ * tell, since its context shows the mask from before the wait. */
+static const sigset_t *mask_for_wait(const sigset_t *set, sigset_t *room)
+{
+    if (!set || !preload_recording())
+        return set;
+    *room = *set;
+    mask_store(room, mask_for_kernel(mask_from_set(set)) | (mask_from_set(set) & MASK_GUEST));
+    return room;
+}
+
+/* Sleeps. */
+
+EXPORTED int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time,
+                             struct timespec *left)
+{
+    struct wait wait = begin_wait(false);
+    left = left ? left : &wait.left;
+    int error;
+    while ((error = REAL(clock_nanosleep)(clock, flags, time, left)) == EINTR &&
+           interrupted_by_us(&wait))
+        time = flags & TIMER_ABSTIME ? time : left;
+    return error;
+}
+
+static int sleep_for(const struct timespec *time, struct timespec *left)
+{
+    struct wait wait = begin_wait(false);
+    left = left ? left : &wait.left;
+    int result;
+    while (goes_on(&wait, result = REAL(nanosleep)(time, left)))
+        time = left;
+    return result;
+}
+
+EXPORTED int nanosleep(const struct timespec *time, struct timespec *left)
+{
+    return sleep_for(time, left);
+}
+
+EXPORTED int usleep(useconds_t microseconds)
+{
+    if (!preload_recording())
+        return REAL(usleep)(microseconds);
+    struct timespec time = timespec_from_ns(microseconds * NS_PER_US);
+    return sleep_for(&time, NULL);
+}
+
+EXPORTED unsigned sleep(unsigned seconds)
+{
+    if (!preload_recording())
+        return REAL(sleep)(seconds);
+    struct timespec time = {.tv_sec = seconds};
+    return sleep_for(&time, &time) < 0 ? (unsigned)time.tv_sec : 0;
+}
+
+EXPORTED int thrd_sleep(const struct timespec *time, struct timespec *left)
+{
+    struct wait wait = begin_wait(false);
+    left = left ? left : &wait.left;
+    int result;
+    while ((result = REAL(thrd_sleep)(time, left)) == -1 && interrupted_by_us(&wait))
+        time = left;
+    return result;
+}
+
+/* The body of a wrapper whose call can be repeated as it is. */
+#define REPEAT(call)                          \
+    struct wait wait = begin_wait(false);     \
+    int result;                               \
+    while (goes_on(&wait, result = (call))) { \
+    }                                         \
+    return result
+
+/* The same for a call with a timeout, which it must take from `left`. */
+#define REPEAT_WITH_TIMESPEC(timeout, call)           \
+    struct wait wait = begin_wait(is_timed(timeout)); \
+    const struct timespec *left = (timeout);          \
+    int result;                                       \
+    while (goes_on(&wait, result = (call)))           \
+        left = time_left(&wait, timeout);             \
+    return result
+
+#define REPEAT_WITH_MILLISECONDS(timeout, call)   \
+    struct wait wait = begin_wait((timeout) > 0); \
+    int left = (timeout);                         \
+    int result;                                   \
+    while (goes_on(&wait, result = (call)))       \
+        left = milliseconds_left(&wait, timeout); \
+    return result
+
+EXPORTED int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
+{
+    REPEAT(REAL(sem_timedwait)(semaphore, deadline));
+}
+
+EXPORTED int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline)
+{
+    REPEAT(REAL(sem_clockwait)(semaphore, clock, deadline));
+}
+
+/* Waits for descriptors. */
+
+EXPORTED int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+    REPEAT_WITH_MILLISECONDS(timeout_ms, REAL(poll)(fds, count, left));
+}
+
+EXPORTED int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t size)
+{
+    REPEAT_WITH_MILLISECONDS(timeout_ms, REAL(__poll_chk)(fds, count, left, size));
+}
+
+EXPORTED int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                   const sigset_t *set)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_TIMESPEC(timeout, REAL(ppoll)(fds, count, left, set));
+}
+
+EXPORTED int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                         const sigset_t *set, size_t size)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_TIMESPEC(timeout, REAL(__ppoll_chk)(fds, count, left, set, size));
+}
+
+/* An interrupted select leaves the sets alone, and the time that is left in `timeout`. */
+EXPORTED int select(int count, fd_set *reads, fd_set *writes, fd_set *errors,
+                    struct timeval *timeout)
+{
+    REPEAT(REAL(select)(count, reads, writes, errors, timeout));
+}
+
+EXPORTED int pselect(int count, fd_set *reads, fd_set *writes, fd_set *errors,
+                     const struct timespec *timeout, const sigset_t *set)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_TIMESPEC(timeout, REAL(pselect)(count, reads, writes, errors, left, set));
+}
+
+EXPORTED int epoll_wait(int fd, struct epoll_event *events, int count, int timeout_ms)
+{
+    REPEAT_WITH_MILLISECONDS(timeout_ms, REAL(epoll_wait)(fd, events, count, left));
+}
+
+EXPORTED int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout_ms,
+                         const sigset_t *set)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_MILLISECONDS(timeout_ms, REAL(epoll_pwait)(fd, events, count, left, set));
+}
+
+EXPORTED int epoll_pwait2(int fd, struct epoll_event *events, int count,
+                          const struct timespec *timeout, const sigset_t *set)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_TIMESPEC(timeout, REAL(epoll_pwait2)(fd, events, count, left, set));
+}
+
+/* Waits for signals. */
+
+EXPORTED int pause(void)
+{
+    REPEAT(REAL(pause)());
+}
+
+EXPORTED int sigsuspend(const sigset_t *set)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT(REAL(sigsuspend)(set));
+}
+
+/* One attempt. A tick that it dequeues counts as one that interrupted it. */
+static int take_signal(const sigset_t *set, siginfo_t *out, const struct timespec *timeout)
+{
+    siginfo_t info;
+    if (REAL(sigtimedwait)(set, &info, timeout) < 0)
+        return -1;
+    if (info.si_signo == GUEST_SIGNAL && lark_private_is_tick(&info)) {
+        delivery_counts.to_us++;
+        errno = EINTR;
+        return -1;
+    }
+    resize_unwrap(&info);
+    if (out)
+        *out = info;
+    return info.si_signo;
+}
+
+static int await_signal(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    sigset_t room;
+    set = mask_for_wait(set, &room);
+    REPEAT_WITH_TIMESPEC(timeout, take_signal(set, info, left));
+}
+
+EXPORTED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    return preload_recording() ? await_signal(set, info, timeout)
+                               : REAL(sigtimedwait)(set, info, timeout);
+}
+
+EXPORTED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return preload_recording() ? await_signal(set, info, NULL) : REAL(sigwaitinfo)(set, info);
+}
+
+EXPORTED int sigwait(const sigset_t *set, int *out)
+{
+    if (!preload_recording())
+        return REAL(sigwait)(set, out);
+    int signal = (int)TEMP_FAILURE_RETRY(await_signal(set, NULL, NULL));
+    if (signal < 0)
+        return errno;
+    *out = signal;
+    return 0;
+}

@@ -1,0 +1,71 @@
+#include "preload/machine.h"
+
+#include <errno.h>
+
+#if defined(__x86_64__)
+
+enum { RED_ZONE_BYTES = 128, SYSCALL_INSTRUCTION_BYTES = 2 };
+
+__asm__(".pushsection .text\n"
+        ".globl machine_enter_handler\n"
+        ".hidden machine_enter_handler\n"
+        ".type machine_enter_handler, @function\n"
+        "machine_enter_handler:\n"
+        "    .cfi_startproc\n"
+        "    endbr64\n"
+        "    mov %rsp, %rax\n"
+        "    sub $40, %rsp\n"
+        "    .cfi_def_cfa_offset 48\n"
+        "    movslq %edi, %rdi\n"
+        "    mov %rdi, 0(%rsp)\n"
+        "    mov %rsi, 8(%rsp)\n"
+        "    mov %rdx, 16(%rsp)\n"
+        "    mov %rax, 24(%rsp)\n"
+        "    mov %rbp, 32(%rsp)\n"
+        "    mov %rsp, %rdi\n"
+        "    call delivery_route\n"
+        "    mov %rax, %r11\n"
+        "    mov 0(%rsp), %rdi\n"
+        "    mov 8(%rsp), %rsi\n"
+        "    mov 16(%rsp), %rdx\n"
+        "    mov 24(%rsp), %rsp\n"
+        "    .cfi_def_cfa_offset 8\n"
+        "    xor %eax, %eax\n"
+        "    jmp *%r11\n"
+        "    .cfi_endproc\n"
+        ".size machine_enter_handler, . - machine_enter_handler\n"
+        ".popsection");
+
+bool machine_entered_by_kernel(const struct handler_entry *entry)
+{
+    return (uintptr_t)entry->context == entry->sp + sizeof(void *);
+}
+
+uintptr_t machine_stack_in_use(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP] - RED_ZONE_BYTES;
+}
+
+void machine_mend_moved_frame(ucontext_t *context, uintptr_t distance)
+{
+    if (context->uc_mcontext.fpregs)
+        context->uc_mcontext.fpregs =
+            (fpregset_t)((uintptr_t)context->uc_mcontext.fpregs + distance);
+}
+
+/* The syscall instruction leaves the address after it in rcx, and the flags in r11. */
+bool machine_restarting_call(const ucontext_t *context, struct machine_call *out)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    *out = (struct machine_call){registers[REG_RAX], registers[REG_RSI]};
+    return registers[REG_RCX] == registers[REG_RIP] + SYSCALL_INSTRUCTION_BYTES &&
+           registers[REG_R11] == registers[REG_EFL];
+}
+
+void machine_interrupt_call(ucontext_t *context)
+{
+    context->uc_mcontext.gregs[REG_RIP] += SYSCALL_INSTRUCTION_BYTES;
+    context->uc_mcontext.gregs[REG_RAX] = -EINTR;
+}
+
+#endif
