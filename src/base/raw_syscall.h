@@ -37,3 +37,9 @@ static inline long raw_syscall(long number, long a, long b, long c, long d, long
 #error "Stacklark runs on x86-64 and aarch64"
 #endif
 }
+
+/* The address that a call such as mmap returned. */
+static inline void *raw_pointer(long result)
+{
+    return (void *)result; // NOLINT(performance-no-int-to-ptr)
+}

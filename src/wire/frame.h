@@ -21,13 +21,25 @@ enum {
 };
 
 enum frame_mark {
-    MARK_TRUNCATED,      /* [truncated]: the stack was deeper than the limit */
-    MARK_UNWIND_FAILED,  /* [unwind failed]: the walk could not find the next caller */
-    MARK_UNSAMPLED,      /* [unsampled]: CPU time that no sample caught */
-    MARK_LOST,           /* [lost]: samples for which the region had no room */
-    MARK_MANAGED_MISSED, /* [managed frames missed]: the runtime did not give its frames */
+    MARK_TRUNCATED,      /* the stack was deeper than the limit */
+    MARK_UNWIND_FAILED,  /* the walk could not find the next caller */
+    MARK_UNSAMPLED,      /* CPU time that no sample caught */
+    MARK_LOST,           /* samples for which the region had no room */
+    MARK_MANAGED_MISSED, /* the runtime did not give its frames */
     MARK_COUNT,
 };
+
+static inline const char *frame_mark_name(uint64_t mark)
+{
+    static const char names[MARK_COUNT][24] = {
+        [MARK_TRUNCATED] = "[truncated]",
+        [MARK_UNWIND_FAILED] = "[unwind failed]",
+        [MARK_UNSAMPLED] = "[unsampled]",
+        [MARK_LOST] = "[lost]",
+        [MARK_MANAGED_MISSED] = "[managed frames missed]",
+    };
+    return mark < MARK_COUNT ? names[mark] : "[unknown]";
+}
 
 static inline uint64_t frame_make(uint32_t space, uint64_t place)
 {

@@ -63,14 +63,19 @@ struct record_sample {
     char thread_name[RECORD_THREAD_NAME_BYTES];
 };
 
-/* An interpreter's frames, taken at a safe point, leaf first. */
+/* A frame of a runtime, and the way to find the native frame that runs it. */
 struct managed_entry {
-    uint64_t frame;    /* managed, or the entry of a native function that the interpreter called */
-    uint64_t position; /* an address in the native frame that runs it, or 0 if unknown */
+    uint64_t frame;
+    /* With `code_bytes`, the first frame of a native function of that size. Without, an address in
+     * the native frame's part of the stack, or 0 for the same place as the caller. */
+    uint64_t place;
+    uint64_t code_bytes;
 };
 
+/* An interpreter's frames, taken at a safe point, leaf first. */
 struct record_managed {
     struct record_head head;
+    uint64_t since_ns; /* they belong to the thread's waiting samples from this time on */
     uint32_t tid;
     uint32_t count;
     struct managed_entry entries[];

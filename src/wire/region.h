@@ -29,10 +29,11 @@ enum region_counter {
     COUNTER_DISABLED_CPU_NS, /* spent with profiling disabled: belongs in no stack at all */
     COUNTER_UNTIMED_THREADS, /* the kernel refused a timer, or there was no memory */
     COUNTER_SANDBOXED,       /* sampling stopped, since a seccomp filter would punish it */
+    COUNTER_PERF_REFUSED,    /* threads left at the tick, since they could not have a perf event */
     COUNTER_COUNT,
 };
 
-/* An ELF file. Loading the same file again, anywhere, uses the same entry. */
+/* An ELF file, as loaded at one address. */
 struct region_module {
     _Atomic uint32_t ready; /* published last, and before any frame that uses the entry */
     uint32_t path_offset;   /* in `paths`: absolute in the program's root, or "[vdso]" */
@@ -40,8 +41,8 @@ struct region_module {
     uint8_t build_id_size;
     uint8_t is_main;
     uint8_t build_id[REGION_BUILD_ID_BYTES];
-    uint64_t load_bias; /* at the first load */
-    uint64_t start;     /* run-time addresses at the first load */
+    uint64_t load_bias;
+    uint64_t start; /* run-time addresses */
     uint64_t end;
 };
 
@@ -51,8 +52,8 @@ struct region_thread {
     uint64_t start_routine; /* a frame, or 0 */
     uint64_t stack_low;
     uint64_t stack_high;
-    uint64_t tags_address;    /* of its VM tag and user tag, in the program */
-    uint64_t context_address; /* of its struct thread_context, in the program */
+    uint64_t tags_address;   /* of its VM tag and user tag, in the program */
+    uint64_t status_address; /* of its struct thread_status, in the program */
 };
 
 struct region {

@@ -1,0 +1,128 @@
+#include "agent/guest.h"
+
+#include "agent/handoff.h"
+#include "agent/lifecycle.h"
+#include "agent/sampling.h"
+#include "agent/tick.h"
+#include "base/clock.h"
+
+#include <string.h>
+
+enum { EXEC_PATH_BYTES = 1024 };
+
+static struct session session;
+
+static int join_session(void)
+{
+    struct region *region = NULL;
+    int error = lifecycle_is_recording() ? -EBUSY : handoff_region(&session, &region);
+    if (!error)
+        error = thread_register(NULL, 0);
+    if (error)
+        return error;
+    thread_lock();
+    sampling_prepare(
+        &(struct host_options){.threads = HOST_REGISTERED_THREADS, .signal = GUEST_SIGNAL});
+    error = lifecycle_begin(region, &session.settings);
+    thread_unlock();
+    return error;
+}
+
+static void join_after_fork(void)
+{
+    /* Once the tool has gone, a daemon's children need not keep asking for it. */
+    int error = join_session();
+    if (error == -ENOENT || error == -ECONNREFUSED)
+        lifecycle_on_fork(NULL);
+}
+
+int lark_private_attach(const struct session *new_session)
+{
+    int saved_errno = errno;
+    session = *new_session;
+    int error = join_session();
+    if (!error)
+        lifecycle_on_fork(join_after_fork);
+    errno = saved_errno;
+    return error;
+}
+
+bool lark_private_take_signal(const siginfo_t *info, void *ucontext)
+{
+    enum tick_source source = tick_source_of(info);
+    if (source != TICK_NONE)
+        tick_take(source, ucontext);
+    return source != TICK_NONE;
+}
+
+bool lark_private_is_tick(const siginfo_t *info)
+{
+    return tick_source_of(info) != TICK_NONE;
+}
+
+void lark_private_thread_begin(const void *start_routine, size_t stack_bytes)
+{
+    if (!lifecycle_is_recording() || thread_register(start_routine, stack_bytes) == 0)
+        return;
+    struct recording *recording = recording_acquire();
+    if (recording) {
+        region_count(recording->region, COUNTER_UNTIMED_THREADS, 1);
+        recording_release();
+    }
+}
+
+bool lark_private_signal_stack(stack_t *out)
+{
+    struct thread *thread = thread_self;
+    if (thread)
+        *out = thread_signal_stack(thread);
+    return thread != NULL;
+}
+
+void lark_private_note_exec(pid_t pid, const char *path, enum exec_note note)
+{
+    struct recording *recording = recording_acquire();
+    if (!recording)
+        return;
+    union {
+        struct record_exec exec;
+        char bytes[sizeof(struct record_exec) + EXEC_PATH_BYTES];
+    } record = {.bytes = {0}};
+    size_t size = path ? strnlen(path, EXEC_PATH_BYTES - 1) : 0;
+    record.exec.head = (struct record_head){
+        .kind = RECORD_EXEC,
+        .words = record_words(sizeof record.exec + size + 1),
+        .time_ns = clock_now_ns(),
+    };
+    record.exec.pid = (uint32_t)pid;
+    record.exec.note = note;
+    if (size)
+        memcpy(record.bytes + sizeof record.exec, path, size);
+    recording_write(recording, &record.exec.head);
+    recording_release();
+}
+
+void lark_private_note_end(void)
+{
+    struct recording *recording = recording_acquire();
+    if (!recording)
+        return;
+    if (recording->region->pid == RAW_SYSCALL(SYS_getpid, 0))
+        recording->region->end_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    recording_release();
+}
+
+__attribute__((destructor)) static void note_exit(void)
+{
+    lark_private_note_end();
+}
+
+void lark_private_retreat(void)
+{
+    int saved_errno = errno;
+    lark_private_note_end();
+    thread_lock();
+    lifecycle_retreat();
+    thread_unlock();
+    errno = saved_errno;
+}

@@ -1,0 +1,113 @@
+#include "agent/handoff.h"
+
+#include "agent/lifecycle.h"
+#include "base/raw_syscall.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* Anyone can take an abstract name once the tool has gone. A namespace hides the tool's pid or its
+ * uid, but seldom both. */
+static bool is_the_tool(long socket, const struct session *session)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return RAW_SYSCALL(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           ((uint32_t)peer.pid == session->tool_pid || peer.uid == session->tool_uid);
+}
+
+static long connect_to(const struct session *session, bool abstract)
+{
+    long socket =
+        RAW_SYSCALL(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (socket < 0)
+        return socket;
+    struct sockaddr_un address;
+    socklen_t size = session_address(session, abstract, &address);
+    long error = RAW_SYSCALL(SYS_connect, socket, &address, size);
+    if (!error && abstract && !is_the_tool(socket, session))
+        error = -EPERM;
+    if (!error)
+        return socket;
+    RAW_SYSCALL(SYS_close, socket);
+    return error;
+}
+
+static long send_region(long socket, const struct session *session, int fd)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof fd)];
+    } control = {.bytes = {0}};
+    control.header.cmsg_len = CMSG_LEN(sizeof fd);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    struct iovec token = {(void *)session->token, SESSION_TOKEN_BYTES};
+    struct msghdr message = {
+        .msg_iov = &token,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof control,
+    };
+    return RAW_SYSCALL(SYS_sendmsg, socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* Growing a file past RLIMIT_FSIZE would kill the program with SIGXFSZ. */
+static long set_size(long fd, size_t size_bytes)
+{
+    struct rlimit limit = {0};
+    RAW_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    if (limit.rlim_cur >= size_bytes)
+        return RAW_SYSCALL(SYS_ftruncate, fd, size_bytes);
+    struct rlimit raised = {size_bytes, limit.rlim_max};
+    if (RAW_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, &raised, NULL) < 0)
+        return -EFBIG;
+    long result = RAW_SYSCALL(SYS_ftruncate, fd, size_bytes);
+    RAW_SYSCALL(SYS_prlimit64, 0, RLIMIT_FSIZE, &limit, NULL);
+    return result;
+}
+
+static long share(long socket, const struct session *session, long fd, struct region **out)
+{
+    size_t size_bytes = sizeof(struct region);
+    long result = set_size(fd, size_bytes);
+    if (result >= 0)
+        result = RAW_SYSCALL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    if (result >= 0)
+        result = RAW_SYSCALL(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (result < 0)
+        return result;
+
+    struct region *region = raw_pointer(result);
+    RAW_SYSCALL(SYS_madvise, region, size_bytes, MADV_DONTFORK);
+    RAW_SYSCALL(SYS_madvise, region, size_bytes, MADV_DONTDUMP);
+    lifecycle_describe_process(region);
+    result = send_region(socket, session, (int)fd);
+    if (result < 0) {
+        RAW_SYSCALL(SYS_munmap, region, size_bytes);
+        return result;
+    }
+    *out = region;
+    return 0;
+}
+
+int handoff_region(const struct session *session, struct region **out)
+{
+    long socket = connect_to(session, true);
+    if (socket < 0)
+        socket = connect_to(session, false);
+    if (socket < 0)
+        return (int)socket;
+    long fd = RAW_SYSCALL(SYS_memfd_create, "stacklark", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    long result = fd;
+    if (fd >= 0) {
+        result = share(socket, session, fd, out);
+        RAW_SYSCALL(SYS_close, fd);
+    }
+    RAW_SYSCALL(SYS_close, socket);
+    return (int)result;
+}

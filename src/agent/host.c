@@ -1,0 +1,118 @@
+#include "agent/host.h"
+
+#include "agent/cpu_timer.h"
+#include "agent/gate.h"
+#include "agent/interrupter.h"
+#include "agent/lifecycle.h"
+#include "agent/sampling.h"
+#include "agent/tick.h"
+
+static int borrowed_signal; /* 0 unless the program profiles itself */
+static struct sigaction previous_action;
+
+static void on_signal(int signal, siginfo_t *info, void *ucontext)
+{
+    (void)signal;
+    enum tick_source source = tick_source_of(info);
+    if (source != TICK_NONE)
+        tick_take(source, ucontext);
+}
+
+static int borrow_signal(int signal)
+{
+    if (sigaction(signal, NULL, &previous_action) < 0)
+        return -errno;
+    if (previous_action.sa_handler != SIG_DFL && previous_action.sa_handler != SIG_IGN)
+        return -EBUSY;
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    if (sigaction(signal, &action, NULL) < 0)
+        return -errno;
+    borrowed_signal = signal;
+    return 0;
+}
+
+/* Nothing sends the signal any more. */
+static void return_signal(void)
+{
+    struct sigaction current;
+    if (sigaction(borrowed_signal, NULL, &current) == 0 && current.sa_sigaction == on_signal) {
+        /* Ignoring it discards those that are pending, which the default action would die of. */
+        sigaction(borrowed_signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        sigaction(borrowed_signal, &previous_action, NULL);
+    }
+    borrowed_signal = 0;
+    for (struct thread *thread = thread_list; thread; thread = thread->next)
+        thread->gate &= ~(uint32_t)GATE_PENDING;
+}
+
+static void forget_after_fork(void)
+{
+    interrupter_after_fork();
+    if (borrowed_signal)
+        return_signal();
+}
+
+static int begin(const struct host_options *options, struct region *region)
+{
+    int error = borrow_signal(options->signal);
+    if (error)
+        return error;
+    sampling_prepare(options);
+    tick_set_filter(options->filter, options->filter_data);
+    lifecycle_describe_process(region);
+    error = lifecycle_begin(region, &options->settings);
+    if (error)
+        return_signal();
+    return error;
+}
+
+int lark_private_start(const struct host_options *options, struct region *region)
+{
+    int error = lark_thread_register();
+    if (error)
+        return error;
+    if (lifecycle_is_recording())
+        return -EBUSY;
+    lifecycle_on_fork(forget_after_fork);
+    /* It starts first, and is woken last, so that no scan can take it for the program's. */
+    if (options->trigger == HOST_INTERRUPTER)
+        error = interrupter_start(options->settings.period_ns);
+    if (error)
+        return error;
+    thread_lock();
+    error = begin(options, region);
+    thread_unlock();
+    if (error)
+        interrupter_stop();
+    interrupter_set_period(options->settings.period_ns);
+    return error;
+}
+
+void lark_private_configure(uint64_t period_ns, uint32_t depth)
+{
+    thread_lock();
+    struct recording *recording = borrowed_signal ? recording_acquire() : NULL;
+    if (recording) {
+        recording->depth = depth;
+        if (atomic_exchange(&recording->period_ns, period_ns) != period_ns)
+            for (struct thread *thread = thread_list; thread; thread = thread->next)
+                cpu_timer_set_period(thread, period_ns);
+        recording_release();
+    }
+    thread_unlock();
+    interrupter_set_period(period_ns);
+}
+
+bool lark_private_stop(void)
+{
+    if (!borrowed_signal)
+        return true;
+    interrupter_stop();
+    thread_lock();
+    bool is_free = lifecycle_end();
+    return_signal();
+    thread_unlock();
+    return is_free;
+}

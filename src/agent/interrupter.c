@@ -1,0 +1,168 @@
+#include "agent/interrupter.h"
+
+#include "agent/gate.h"
+#include "agent/sampling.h"
+#include "agent/tick.h"
+#include "base/clock.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+static pthread_t interrupter;
+static _Atomic uint32_t own_tid;
+static _Atomic uint64_t current_period_ns; /* 0 tells it to end */
+static _Atomic uint32_t changes;           /* it waits on this word between rounds */
+
+static bool is_open(const struct thread *thread, uint32_t gate)
+{
+    uint32_t needed = sampling_needed_gate_bits();
+    return (gate & needed) == needed && thread->armed;
+}
+
+/* Returns whether the thread's gate was open. */
+static bool interrupt(struct thread *thread, long pid, uint64_t weight_ns)
+{
+    uint32_t gate = thread->gate;
+    do {
+        if (!is_open(thread, gate))
+            return false;
+    } while (
+        !atomic_compare_exchange_weak(&thread->gate, &gate, gate | GATE_SENDING | GATE_PENDING));
+
+    /* A thread that has not yet taken the last signal gets one sample for both periods. */
+    thread->owed_wall_ns += weight_ns;
+    if (!(gate & GATE_PENDING)) {
+        /* exec discards the pending signals of timers. Any other would kill the new program. */
+        siginfo_t info = {.si_signo = sampling_signal(), .si_code = SI_TIMER};
+        info.si_value = tick_value(TICK_INTERRUPTER);
+        if (RAW_SYSCALL(SYS_rt_tgsigqueueinfo, pid, thread->state.tid, info.si_signo, &info) < 0)
+            thread->gate &= ~(uint32_t)GATE_PENDING;
+    }
+    thread->gate &= ~(uint32_t)GATE_SENDING;
+    return true;
+}
+
+static bool any_gate_open(void)
+{
+    for (struct thread *thread = thread_list; thread; thread = thread->next)
+        if (is_open(thread, thread->gate))
+            return true;
+    return false;
+}
+
+static void sleep_until_a_gate_opens(void)
+{
+    gate_sleeper = 1;
+    if (!any_gate_open())
+        while (gate_sleeper && current_period_ns)
+            RAW_SYSCALL(SYS_futex, &gate_sleeper, FUTEX_WAIT_PRIVATE, 1, NULL);
+    gate_sleeper = 0;
+}
+
+static void wake(void)
+{
+    changes++;
+    gate_sleeper = 0;
+    RAW_SYSCALL(SYS_futex, &changes, FUTEX_WAKE_PRIVATE, 1);
+    RAW_SYSCALL(SYS_futex, &gate_sleeper, FUTEX_WAKE_PRIVATE, 1);
+}
+
+/* Waking on time matters more than throughput: ask for no timer slack, and for the shortest slice,
+ * which lets this thread preempt a busy one. Kernels before 6.12 ignore the slice. */
+static void ask_for_punctuality(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    RAW_SYSCALL(SYS_prctl, PR_SET_TIMERSLACK, 1);
+    if (RAW_SYSCALL(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.slice_ns = 100 * NS_PER_US;
+        RAW_SYSCALL(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+static void *run(void *unused)
+{
+    RAW_SYSCALL(SYS_prctl, PR_SET_NAME, "lark-interrupt");
+    ask_for_punctuality();
+    own_tid = (uint32_t)RAW_SYSCALL(SYS_gettid, 0);
+    RAW_SYSCALL(SYS_futex, &own_tid, FUTEX_WAKE_PRIVATE, 1);
+
+    long pid = RAW_SYSCALL(SYS_getpid, 0);
+    uint64_t round_ns = clock_now_ns(); /* rounds lie on a grid, however late each one runs */
+    for (;;) {
+        uint32_t seen_changes = changes;
+        uint64_t period_ns = current_period_ns;
+        if (!period_ns)
+            return unused;
+        uint64_t due_ns = (clock_now_ns() - round_ns) / period_ns * period_ns;
+        if (!due_ns) {
+            struct timespec deadline = timespec_from_ns(round_ns + period_ns);
+            RAW_SYSCALL(SYS_futex, &changes, FUTEX_WAIT_BITSET_PRIVATE, seen_changes, &deadline,
+                        NULL, FUTEX_BITSET_MATCH_ANY);
+            continue;
+        }
+        round_ns += due_ns;
+        bool any_open = false;
+        for (struct thread *thread = thread_list; thread; thread = thread->next)
+            any_open |= interrupt(thread, pid, due_ns);
+        if (!any_open) {
+            sleep_until_a_gate_opens();
+            /* Back on the grid, or a thread would be sampled just after each enable. */
+            round_ns += (clock_now_ns() - round_ns) / period_ns * period_ns;
+        }
+    }
+}
+
+int interrupter_start(uint64_t period_ns)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    current_period_ns = period_ns;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return -error;
+    error = pthread_attr_setsigmask_np(&attributes, &all);
+    if (!error)
+        error = pthread_create(&interrupter, &attributes, run, NULL);
+    pthread_attr_destroy(&attributes);
+    /* A scan must know to leave it alone. */
+    while (!error && !own_tid)
+        RAW_SYSCALL(SYS_futex, &own_tid, FUTEX_WAIT_PRIVATE, 0, NULL);
+    return -error;
+}
+
+void interrupter_set_period(uint64_t period_ns)
+{
+    if (!own_tid)
+        return;
+    current_period_ns = period_ns;
+    wake();
+}
+
+void interrupter_stop(void)
+{
+    if (!own_tid)
+        return;
+    interrupter_set_period(0);
+    pthread_join(interrupter, NULL);
+    own_tid = 0;
+}
+
+void interrupter_after_fork(void)
+{
+    own_tid = 0;
+    gate_sleeper = 0;
+}
+
+uint32_t interrupter_tid(void)
+{
+    return own_tid;
+}

@@ -1,0 +1,20 @@
+/* The ordered record of names and code, and the lock that guards the tables behind it. */
+#pragma once
+
+#include "wire/region.h"
+
+/* For those who go on to change a table: from the first such call on, fork waits for the lock. */
+void journal_lock(void);
+
+/* For the start and end of a recording, which may not call malloc. Taken after the thread lock. */
+void journal_lock_bare(void);
+void journal_unlock(void);
+
+/* Directs what follows to a region that is about to be published. The caller holds the lock. */
+void journal_begin(struct region *region);
+
+/* Appends a record to the recording, if there is one. If the journal is full, it waits briefly for
+ * the collector, and then counts the record as lost. The caller holds the lock. */
+void journal_write(struct record_head *record);
+
+void journal_after_fork(void);

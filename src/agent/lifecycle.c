@@ -1,0 +1,143 @@
+#include "agent/lifecycle.h"
+
+#include "agent/code.h"
+#include "agent/journal.h"
+#include "agent/names.h"
+#include "agent/sampling.h"
+#include "base/clock.h"
+#include "capture/memory.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#define HOLDERS_PATIENCE_NS (10 * NS_PER_S)
+
+static struct recording recording;
+static void (*_Atomic fork_action)(void);
+static _Atomic bool retreated;
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    /* The kernel has wiped it, but an emulator may not have. */
+    if (recording_anchor) {
+        recording_anchor->recording = NULL;
+        recording_anchor->holders = 0;
+    }
+    journal_after_fork();
+    code_after_fork();
+    thread_after_fork();
+    void (*action)(void) = fork_action;
+    if (action && !retreated)
+        action();
+    errno = saved_errno;
+}
+
+static void install_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+void lifecycle_follow_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_fork_handler);
+}
+
+void lifecycle_on_fork(void (*in_child)(void))
+{
+    fork_action = in_child;
+}
+
+void lifecycle_describe_process(struct region *region)
+{
+    region->magic = REGION_MAGIC;
+    region->start_ns = clock_now_ns();
+    region->start_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    region->pid = (uint32_t)RAW_SYSCALL(SYS_getpid, 0);
+    /* The kernel's name for the process comes from here too, but is cut to 15 bytes. */
+    const char *path = memory_at(getauxval(AT_EXECFN));
+    if (!path)
+        return;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    memcpy(region->name, name, strnlen(name, sizeof region->name - 1));
+}
+
+static bool map_anchor(void)
+{
+    if (recording_anchor)
+        return true;
+    long page = RAW_SYSCALL(SYS_mmap, NULL, sizeof(struct recording_anchor), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page < 0)
+        return false;
+    RAW_SYSCALL(SYS_madvise, page, sizeof(struct recording_anchor), MADV_WIPEONFORK);
+    recording_anchor = raw_pointer(page);
+    return true;
+}
+
+int lifecycle_begin(struct region *region, const struct settings *settings)
+{
+    if (!map_anchor())
+        return -ENOMEM;
+    if (retreated || recording_anchor->recording)
+        return -EBUSY;
+    recording.region = region;
+    recording.serial++;
+    recording.flags = settings->flags;
+    recording.alloc_period_bytes = settings->alloc_period_bytes;
+    recording.period_ns = settings->period_ns;
+    recording.depth = settings->depth;
+
+    journal_lock_bare();
+    journal_begin(region);
+    names_repeat();
+    code_repeat();
+    recording_anchor->recording = &recording;
+    journal_unlock();
+
+    for (struct thread *thread = thread_list; thread; thread = thread->next)
+        if (thread->life != THREAD_POOLED)
+            sampling_arm(thread, false);
+    return 0;
+}
+
+bool lifecycle_end(void)
+{
+    if (!lifecycle_is_recording())
+        return true;
+    journal_lock_bare();
+    recording_anchor->recording = NULL;
+    journal_unlock();
+
+    uint64_t deadline_ns = clock_now_ns() + HOLDERS_PATIENCE_NS;
+    struct timespec nap = timespec_from_ns(50 * NS_PER_US);
+    while (recording_anchor->holders && clock_now_ns() < deadline_ns)
+        RAW_SYSCALL(SYS_nanosleep, &nap, NULL);
+    bool is_free = clock_now_ns() < deadline_ns;
+
+    for (struct thread *thread = thread_list; thread; thread = thread->next)
+        sampling_finish(&recording, thread);
+    return is_free;
+}
+
+void lifecycle_retreat(void)
+{
+    if (lifecycle_is_recording())
+        region_count(recording.region, COUNTER_SANDBOXED, 1);
+    lifecycle_end();
+    retreated = true;
+}
+
+bool lifecycle_has_retreated(void)
+{
+    return retreated;
+}
+
+bool lifecycle_is_recording(void)
+{
+    return recording_anchor && recording_anchor->recording;
+}

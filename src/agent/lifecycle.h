@@ -1,0 +1,27 @@
+/* The start and end of a recording, and what fork does to it. */
+#pragma once
+
+#include "wire/region.h"
+#include "wire/session.h"
+
+/* Installs the fork handler, once. */
+void lifecycle_follow_forks(void);
+
+/* Sets what a forked child does once the agent has forgotten its parent's recording and threads. */
+void lifecycle_on_fork(void (*in_child)(void));
+
+/* Fills in the head of a new region. */
+void lifecycle_describe_process(struct region *region);
+
+/* Starts writing to `region`, repeats the names and code so far, and arms every known thread.
+ * Returns 0, -EBUSY or -ENOMEM. The caller holds the thread lock, as for the next two. */
+int lifecycle_begin(struct region *region, const struct settings *settings);
+
+/* Disarms every thread. False if a writer still holds the region after a long wait. */
+bool lifecycle_end(void);
+
+/* Ends the recording, and forbids the agent any further system call. */
+void lifecycle_retreat(void);
+
+bool lifecycle_has_retreated(void);
+bool lifecycle_is_recording(void);

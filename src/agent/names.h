@@ -1,0 +1,10 @@
+/* Interned tags and managed functions. Each is kept as the journal record that announces it. */
+#pragma once
+
+#include "wire/record.h"
+
+/* Writes them all to the journal again. The caller holds its lock. */
+void names_repeat(void);
+
+/* NULL for a function that has not been interned. Signal-safe. */
+const struct record_function *names_function(uint32_t function);

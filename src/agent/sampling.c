@@ -1,0 +1,152 @@
+#include "agent/sampling.h"
+
+#include "agent/cpu_timer.h"
+#include "agent/gate.h"
+#include "agent/perf_event.h"
+#include "base/clock.h"
+#include "capture/modules.h"
+#include "capture/sample.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+static enum host_trigger trigger;
+static _Atomic enum host_threads chosen_threads;
+static _Atomic int signal_number;
+
+void sampling_prepare(const struct host_options *options)
+{
+    trigger = options->trigger;
+    chosen_threads = options->threads;
+    signal_number = options->signal;
+}
+
+int sampling_signal(void)
+{
+    return signal_number;
+}
+
+bool sampling_finds_threads(void)
+{
+    return chosen_threads == HOST_ALL_THREADS;
+}
+
+uint32_t sampling_needed_gate_bits(void)
+{
+    return GATE_ENABLED | (chosen_threads == HOST_THREADS_IN_ISOLATES ? GATE_IN_ISOLATE : 0);
+}
+
+bool sampling_wants(const struct thread *thread)
+{
+    return CONTEXT_LOAD(&thread->state.status.disable_count) == 0 &&
+           (chosen_threads != HOST_THREADS_IN_ISOLATES ||
+            CONTEXT_LOAD(&thread_context(thread)->isolate));
+}
+
+static uint64_t start_frame(const struct recording *recording, const struct thread *thread)
+{
+    return thread->start_routine ? modules_frame(recording, (uintptr_t)thread->start_routine) : 0;
+}
+
+static void list_in_region(const struct recording *recording, const struct thread *thread)
+{
+    struct region *region = recording->region;
+    if (thread->slot >= REGION_THREADS)
+        return;
+    struct region_thread *entry = &region->threads[thread->slot];
+    /* Now, since its library may have been unloaded by the time that the thread ends. */
+    entry->start_routine = start_frame(recording, thread);
+    entry->stack_low = thread->state.stack_low;
+    entry->stack_high = thread->state.stack_high;
+    entry->tags_address = (uintptr_t)thread->tags;
+    entry->status_address = (uintptr_t)&thread->state.status;
+    atomic_store_explicit(&entry->tid, thread->state.tid, memory_order_release);
+    if (region->thread_count <= thread->slot)
+        region->thread_count = thread->slot + 1;
+}
+
+void sampling_arm(struct thread *thread, bool is_new)
+{
+    if (thread->armed || (thread->life == THREAD_FOUND && !sampling_finds_threads()))
+        return;
+    struct recording *recording = recording_acquire();
+    if (!recording)
+        return;
+    if (!recording->region->stop) {
+        thread->charged_cpu_ns =
+            is_new ? 0 : clock_read_ns(clock_of_thread((pid_t)thread->state.tid));
+        thread->owed_wall_ns = 0;
+        thread->perf_tried = false;
+        thread->state.waiting_since_ns = 0;
+        list_in_region(recording, thread);
+        thread->armed = true;
+        if (trigger == HOST_CPU_TIMERS && !cpu_timer_start(thread, recording->period_ns))
+            region_count(recording->region, COUNTER_UNTIMED_THREADS, 1);
+    }
+    recording_release();
+}
+
+static void read_name(uint32_t tid, char name[RECORD_THREAD_NAME_BYTES])
+{
+    char path[40];
+    snprintf(path, sizeof path, "/proc/self/task/%u/comm", tid);
+    long fd = RAW_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    long size = RAW_SYSCALL(SYS_read, fd, name, RECORD_THREAD_NAME_BYTES);
+    if (size > 0)
+        name[size - 1] = '\0';
+    RAW_SYSCALL(SYS_close, fd);
+}
+
+static void charge_remainder(const struct recording *recording, struct thread *thread,
+                             uint64_t start_routine)
+{
+    bool is_caller = thread->tags == &lark_thread_tags;
+    uint64_t cpu_ns = clock_read_ns(is_caller ? CLOCK_THREAD_CPUTIME_ID
+                                              : clock_of_thread((pid_t)thread->state.tid));
+    cpu_ns = cpu_ns > thread->charged_cpu_ns ? cpu_ns - thread->charged_cpu_ns : 0;
+    uint64_t wall_ns = atomic_exchange(&thread->owed_wall_ns, 0);
+    if (!sampling_wants(thread)) {
+        region_count(recording->region, COUNTER_DISABLED_CPU_NS, cpu_ns);
+        cpu_ns = 0;
+    }
+    if (!cpu_ns && !wall_ns)
+        return;
+    char name[RECORD_THREAD_NAME_BYTES] = "";
+    if (!is_caller)
+        read_name(thread->state.tid, name);
+    sample_write_unsampled(recording, thread->state.tid, is_caller ? NULL : name, start_routine,
+                           cpu_ns, wall_ns);
+}
+
+void sampling_finish(const struct recording *recording, struct thread *thread)
+{
+    if (!thread->armed)
+        return;
+    thread->armed = false;
+    cpu_timer_delete(thread);
+    perf_event_close(thread);
+    uint64_t start_routine = 0;
+    if (thread->slot < REGION_THREADS) {
+        struct region_thread *entry = &recording->region->threads[thread->slot];
+        start_routine = entry->start_routine;
+        atomic_store_explicit(&entry->tid, 0, memory_order_release);
+    }
+    charge_remainder(recording, thread, start_routine);
+}
+
+void sampling_disarm(struct thread *thread)
+{
+    /* With no recording this is a child made behind our back, and the timer's number is not ours.
+     */
+    struct recording *recording = recording_acquire();
+    if (recording) {
+        sampling_finish(recording, thread);
+        recording_release();
+    }
+    thread->armed = false;
+    thread->timer = -1;
+    thread->perf_page = NULL;
+}

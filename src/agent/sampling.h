@@ -1,0 +1,27 @@
+/* Sampling of the known threads: arming them, and what their handler does with a tick. */
+#pragma once
+
+#include "agent/host.h"
+#include "agent/thread.h"
+
+/* Sets how the next recording samples. The caller holds the thread lock, and nothing records. */
+void sampling_prepare(const struct host_options *options);
+
+int sampling_signal(void);
+bool sampling_finds_threads(void);
+
+/* The gate bits that a thread must have to be sampled. Signal-safe. */
+uint32_t sampling_needed_gate_bits(void);
+
+/* Whether the calling thread is in a state to be sampled. Signal-safe. */
+bool sampling_wants(const struct thread *thread);
+
+/* Starts sampling a thread, if something records. `is_new` says that it has used no CPU time yet.
+ * The caller holds the thread lock, as for the next two. */
+void sampling_arm(struct thread *thread, bool is_new);
+
+/* Stops sampling a thread that has ended or is the caller, and charges what no sample caught. */
+void sampling_disarm(struct thread *thread);
+
+/* The same for any thread, once `recording` has been withdrawn and has no holders. */
+void sampling_finish(const struct recording *recording, struct thread *thread);

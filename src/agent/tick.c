@@ -1,0 +1,108 @@
+#include "agent/tick.h"
+
+#include "agent/cpu_timer.h"
+#include "agent/gate.h"
+#include "agent/perf_event.h"
+#include "agent/sampling.h"
+#include "base/clock.h"
+#include "capture/sample.h"
+
+static char markers[TICK_PERF_EVENT];
+static int (*filter)(void *data);
+static void *filter_data;
+
+union sigval tick_value(enum tick_source source)
+{
+    return (union sigval){.sival_ptr = &markers[source]};
+}
+
+enum tick_source tick_source_of(const siginfo_t *info)
+{
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &markers[TICK_CPU_TIMER])
+        return TICK_CPU_TIMER;
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &markers[TICK_INTERRUPTER])
+        return TICK_INTERRUPTER;
+    /* No program asks for a descriptor's readiness through this signal. */
+    return info->si_code == POLL_IN ? TICK_PERF_EVENT : TICK_NONE;
+}
+
+void tick_set_filter(int (*new_filter)(void *data), void *data)
+{
+    filter = new_filter;
+    filter_data = data;
+}
+
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* The part of the thread's uncharged CPU time that this tick stands for. */
+static uint64_t weigh(const struct recording *recording, struct thread *thread,
+                      enum tick_source source, uint64_t wall_ns)
+{
+    uint64_t clock_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t uncharged_ns = clock_ns - min(clock_ns, thread->charged_cpu_ns);
+    uint64_t period_ns = atomic_load_explicit(&recording->period_ns, memory_order_relaxed);
+    if (source == TICK_PERF_EVENT)
+        return min(uncharged_ns, period_ns);
+    if (source == TICK_CPU_TIMER)
+        return !thread->perf_page || perf_event_missed_tick(thread, uncharged_ns) ? uncharged_ns
+                                                                                  : 0;
+
+    /* The interrupter passes a disabled thread by, so what it used beyond the wall time is from
+     * then. A little is carried over, since the signal's delay varies. */
+    uint64_t cpu_ns = min(uncharged_ns, wall_ns);
+    uint64_t disabled_ns = uncharged_ns - cpu_ns - min(uncharged_ns - cpu_ns, 2 * period_ns);
+    thread->charged_cpu_ns += disabled_ns;
+    if (disabled_ns)
+        region_count(recording->region, COUNTER_DISABLED_CPU_NS, disabled_ns);
+    return cpu_ns;
+}
+
+static void take(const struct recording *recording, struct thread *thread, enum tick_source source,
+                 void *ucontext)
+{
+    if (UNLIKELY(atomic_load_explicit(&recording->region->stop, memory_order_relaxed))) {
+        cpu_timer_pause(thread);
+        perf_event_close(thread);
+        return;
+    }
+    uint64_t wall_ns = source == TICK_INTERRUPTER ? atomic_exchange(&thread->owed_wall_ns, 0) : 0;
+    uint64_t cpu_ns = weigh(recording, thread, source, wall_ns);
+    thread->charged_cpu_ns += cpu_ns;
+    /* Not at the thread's start, which would cost every short thread far more than its timer. */
+    if (UNLIKELY(recording->flags & SETTINGS_PERF_EVENTS && !thread->perf_tried))
+        perf_event_open_own(recording, thread);
+    if (!cpu_ns && !wall_ns)
+        return;
+    if (!sampling_wants(thread) || (filter && !filter(filter_data))) {
+        region_count(recording->region, COUNTER_DISABLED_CPU_NS, cpu_ns);
+        return;
+    }
+
+    struct unwind_registers registers;
+    unwind_registers_from_context(&registers, ucontext);
+    struct record_sample *sample =
+        sample_build(recording, &thread->state, &registers, ucontext, &thread->handler_scratch);
+    sample->cpu_ns = cpu_ns;
+    sample->wall_ns = wall_ns;
+    sample_write(recording, sample);
+}
+
+void tick_take(enum tick_source source, void *ucontext)
+{
+    int saved_errno = errno;
+    struct thread *thread = CONTEXT_LOAD(&thread_self);
+    struct recording *recording = recording_acquire();
+    if (recording) {
+        if (!thread)
+            thread = thread_bind_found(ucontext);
+        if (thread && thread->armed)
+            take(recording, thread, source, ucontext);
+        recording_release();
+    }
+    if (thread && source == TICK_INTERRUPTER)
+        thread->gate &= ~(uint32_t)GATE_PENDING;
+    errno = saved_errno;
+}

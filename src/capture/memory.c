@@ -1,0 +1,45 @@
+#include "capture/memory.h"
+
+#include "base/macros.h"
+#include "base/raw_syscall.h"
+
+#include <errno.h>
+
+enum { PAGE_SHIFT = 12 }; /* the smallest that any kernel uses */
+
+static bool page_readable(struct memory_probe *probe, uint64_t page)
+{
+    uint64_t *known = &probe->pages[page % COUNT_OF(probe->pages)];
+    if (page == 0)
+        return false;
+    if (*known == page)
+        return true;
+    /* The kernel copies the new mask in before it rejects the unknown operation. Unlike
+     * process_vm_readv, this is a call that every sandbox allows. */
+    if (RAW_SYSCALL(SYS_rt_sigprocmask, -1, page << PAGE_SHIFT, NULL, 8) != -EINVAL)
+        return false;
+    *known = page;
+    return true;
+}
+
+bool memory_readable(struct memory_probe *probe, uint64_t address, size_t size)
+{
+    uint64_t last = address + size - 1;
+    if (last < address)
+        return false;
+    for (uint64_t page = address >> PAGE_SHIFT; page <= last >> PAGE_SHIFT; page++)
+        if (!page_readable(probe, page))
+            return false;
+    return true;
+}
+
+bool memory_read(struct memory_probe *probe, uint64_t address, void *out, size_t size)
+{
+    if (!memory_readable(probe, address, size))
+        return false;
+    /* Not memcpy: a sanitizer's would object to the program's red zones. */
+    const volatile char *from = memory_at(address);
+    for (size_t i = 0; i < size; i++)
+        ((char *)out)[i] = from[i];
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Reads our own memory at addresses that may be garbage, with no fault handler. Signal-safe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The pages that one walk has found readable. Zero it to start. */
+struct memory_probe {
+    uint64_t pages[4];
+};
+
+bool memory_readable(struct memory_probe *probe, uint64_t address, size_t size);
+bool memory_read(struct memory_probe *probe, uint64_t address, void *out, size_t size);
+
+static inline const void *memory_at(uint64_t address)
+{
+    return (const void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}

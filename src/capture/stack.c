@@ -1,0 +1,124 @@
+#include "capture/stack.h"
+
+#include "capture/code_table.h"
+#include "capture/managed.h"
+#include "capture/memory.h"
+#include "capture/modules.h"
+#include "unwind/transition.h"
+#include "wire/frame.h"
+#include "wire/merge.h"
+
+static struct unwind_cache rule_cache;
+
+struct walk {
+    const struct recording *recording;
+    struct memory_probe probe;
+};
+
+static const struct unwind_module *find_module(void *context, uint64_t address)
+{
+    return modules_find(((struct walk *)context)->recording, address);
+}
+
+static bool read_memory(void *context, uint64_t address, void *out, size_t size)
+{
+    return memory_read(&((struct walk *)context)->probe, address, out, size);
+}
+
+static bool find_rule(void *context, uint64_t address, struct unwind_simple_rule *out)
+{
+    (void)context;
+    return code_table_rule(address, out);
+}
+
+/* Only the part in use is sure to be readable: runtimes put guard pages inside their stacks. */
+static struct unwind_window used_part(uint64_t low, uint64_t high, uint64_t sp)
+{
+    if (sp < low || sp >= high)
+        return (struct unwind_window){0};
+    if (sp - low > UNWIND_RED_ZONE_BYTES)
+        low = sp - UNWIND_RED_ZONE_BYTES;
+    return (struct unwind_window){memory_at(low), low, high - low};
+}
+
+static struct unwind_window stack_window(const struct thread_state *thread, uint64_t sp)
+{
+    const struct thread_context *context = CONTEXT_LOAD(&thread->status.context);
+    struct unwind_window announced =
+        used_part(CONTEXT_LOAD(&context->stack_low), CONTEXT_LOAD(&context->stack_high), sp);
+    return announced.size ? announced : used_part(thread->stack_low, thread->stack_high, sp);
+}
+
+/* Walks the native frames, and marks a walk that did not reach the root. */
+static enum unwind_end walk_native(const struct stack_request *request, struct unwind_trace *trace)
+{
+    struct walk walk = {.recording = request->recording};
+    struct unwind_target target = {
+        .context = &walk,
+        .cache = &rule_cache,
+        .find_module = find_module,
+        .read = read_memory,
+        .find_rule = find_rule,
+    };
+    uint64_t transition = 0;
+    if (request->thread) {
+        target.stack = stack_window(request->thread, request->registers->values[UNWIND_SP]);
+        transition = CONTEXT_LOAD(&CONTEXT_LOAD(&request->thread->status.context)->transition);
+    }
+
+    enum unwind_end end;
+    if (transition) {
+        trace->positions = request->scratch->positions;
+        end = unwind_walk_across(&target, request->registers, trace, transition);
+    } else {
+        end = unwind_walk(&target, request->registers, trace);
+    }
+    if (end != UNWIND_ROOT) {
+        if (trace->positions)
+            trace->positions[trace->count] = 0;
+        trace->frames[trace->count++] =
+            frame_make(FRAME_MARK, end == UNWIND_TOO_DEEP ? MARK_TRUNCATED : MARK_UNWIND_FAILED);
+    }
+    return end;
+}
+
+static struct stack_result take_mixed(const struct stack_request *request, uint64_t *frames)
+{
+    struct scratch *scratch = request->scratch;
+    const struct lark_hooks *hooks = &request->thread->hooks;
+    struct stack_result result = {0};
+
+    int entry_count = managed_walk(request->recording, request->thread, request->registers,
+                                   request->ucontext, scratch, request->depth);
+    if (entry_count < 0 && hooks->request_safe_point && request->may_wait) {
+        result.waits = hooks->request_safe_point(hooks->data);
+        entry_count = 0;
+    } else if (entry_count < 0) {
+        scratch->entries[0] =
+            (struct managed_entry){.frame = frame_make(FRAME_MARK, MARK_MANAGED_MISSED)};
+        entry_count = 1;
+    }
+
+    struct unwind_trace trace = {.frames = entry_count ? scratch->native_frames : frames,
+                                 .positions = scratch->positions,
+                                 .capacity = request->depth};
+    result.end = walk_native(request, &trace);
+    result.count = trace.count;
+    if (entry_count) {
+        struct native_stack native = {trace.frames, trace.positions, trace.count};
+        result.count = merge_stacks(native, scratch->entries, (uint32_t)entry_count, frames,
+                                    request->depth + 1);
+        if (frames[result.count - 1] == frame_make(FRAME_MARK, MARK_TRUNCATED))
+            result.end = UNWIND_TOO_DEEP;
+    }
+    return result;
+}
+
+struct stack_result stack_take(const struct stack_request *request, uint64_t *frames)
+{
+    if (request->thread && CONTEXT_LOAD(&request->thread->has_hooks))
+        return take_mixed(request, frames);
+    struct unwind_trace trace = {.frames = frames, .capacity = request->depth};
+    enum unwind_end end = walk_native(request, &trace);
+    return (struct stack_result){.count = trace.count, .end = end};
+}

@@ -1,0 +1,32 @@
+/* What taking a sample needs to know of the thread, and the room to take it in. */
+#pragma once
+
+#include "wire/context.h"
+#include "wire/record.h"
+
+#include <stacklark.h>
+#include <stdbool.h>
+
+struct thread_state {
+    struct thread_status status;
+    uint32_t tid;
+    uint64_t stack_low; /* never below the stack's true end; both 0 if it is not known */
+    uint64_t stack_high;
+    _Atomic bool has_hooks;
+    struct lark_hooks hooks;
+    _Atomic uint64_t waiting_since_ns; /* the first sample that waits for a safe point, or 0 */
+};
+
+/* Large, but a shallow native stack touches only its first page. */
+struct scratch {
+    union {
+        uint64_t words[RECORD_MAX_WORDS];
+        struct record_head head;
+        struct record_sample sample;
+        struct record_managed managed;
+    } record;
+    uint64_t native_frames[RECORD_MAX_FRAMES];
+    uint64_t positions[RECORD_MAX_FRAMES];
+    struct lark_frame hook_frames[RECORD_MAX_FRAMES];
+    struct managed_entry entries[RECORD_MAX_FRAMES];
+};

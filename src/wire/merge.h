@@ -1,0 +1,16 @@
+/* Weaves a runtime's frames into a native stack. A handler does it when the runtime can be walked
+ * there, and the collector when the frames come later, from a safe point. Signal-safe. */
+#pragma once
+
+#include "wire/record.h"
+
+struct native_stack {
+    const uint64_t *frames;    /* leaf first */
+    const uint64_t *positions; /* each frame's stack pointer */
+    uint32_t count;
+};
+
+/* Writes one stack, leaf first, and returns its length. Past `capacity` the outer frames give way
+ * to MARK_TRUNCATED. `entries` are used up; whatever they hold, the time is bounded. */
+uint32_t merge_stacks(struct native_stack native, struct managed_entry *entries,
+                      uint32_t entry_count, uint64_t *out, uint32_t capacity);
