@@ -56,9 +56,12 @@ bool code_map_retire(struct code_map *map, uint64_t time_ns, uint64_t start);
 bool code_map_find(const struct code_map *map, uint64_t address, uint64_t time_ns,
                    struct code_place *out);
 
-/* The same, or failing that the first code to hold `address` afterwards. */
+/* For times that are only roughly known: the first code to hold `address` from `time_ns` on, and
+ * the last to have held it up to then. */
 bool code_map_find_next(const struct code_map *map, uint64_t address, uint64_t time_ns,
                         struct code_place *out);
+bool code_map_find_previous(const struct code_map *map, uint64_t address, uint64_t time_ns,
+                            struct code_place *out);
 
 /* Promises that no time before `time_ns` will be asked about. Cheap enough to call at any rate. */
 void code_map_forget(struct code_map *map, uint64_t time_ns);

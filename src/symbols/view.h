@@ -32,6 +32,10 @@ void view_release(struct view *view);
 
 const struct view_process *view_process(const struct view *view);
 bool view_is_self(const struct view *view);
+bool view_has_our_root(const struct view *view);
+
+/* Whether a file with this owner could have been made by the process, or else by root. */
+bool view_trusts_owner(const struct view *view, uid_t owner);
 
 /* The working directory when the view was made, in the process's root; empty if unknown. */
 const char *view_directory(const struct view *view);
@@ -54,5 +58,5 @@ bool view_find_mapping(const struct view *view,
                        bool (*visit)(void *context, const struct view_mapping *mapping),
                        void *context);
 
-/* Opens the file of a mapping, by its path or else through /proc. Returns as view_open() does. */
+/* Opens the file of a mapping, through /proc or else by its path. Returns as view_open() does. */
 int view_open_mapping(const struct view *view, const struct view_mapping *mapping);

@@ -1,0 +1,172 @@
+#include "symbols/elf_file.h"
+
+#include "base/clock.h"
+
+#include <elfutils/libdwelf.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct build_id build_id_make(const void *bytes, size_t size)
+{
+    struct build_id id = {.size = size < sizeof id.bytes ? (uint8_t)size : sizeof id.bytes};
+    if (id.size)
+        memcpy(id.bytes, bytes, id.size);
+    return id;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+    return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+struct build_id_text build_id_format(const struct build_id *id)
+{
+    static const char digits[] = "0123456789abcdef";
+    struct build_id_text hex = {0};
+    for (size_t i = 0; i < id->size; i++) {
+        hex.text[2 * i] = digits[id->bytes[i] >> 4];
+        hex.text[2 * i + 1] = digits[id->bytes[i] & 15];
+    }
+    return hex;
+}
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+bool elf_file_open(struct elf_file *file, int fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+
+    *file = (struct elf_file){0};
+    if (fd < 0)
+        return false;
+    struct stat status;
+    /* The size also keeps us from reading files of /proc, which may never end. */
+    bool has_bytes = fstat(fd, &status) == 0 && status.st_size > 0;
+    Elf *elf = has_bytes ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    GElf_Ehdr header;
+    /* The section headers come last, so a file that has been cut has lost them. */
+    if (!gelf_getehdr(elf, &header) || header.e_shoff >= (uint64_t)status.st_size) {
+        elf_end(elf);
+        close(fd);
+        return false;
+    }
+
+    const void *id = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
+    *file = (struct elf_file){
+        .elf = elf,
+        .fd = fd,
+        .build_id = build_id_make(id, id_size > 0 ? (size_t)id_size : 0),
+        .identity = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                     timespec_to_ns(status.st_mtim)},
+    };
+    return true;
+}
+
+bool elf_file_open_bytes(struct elf_file *file, const void *bytes, size_t size)
+{
+    int fd = memfd_create("stacklark-elf", MFD_CLOEXEC);
+    if (fd >= 0 && write(fd, bytes, size) != (ssize_t)size) {
+        close(fd);
+        fd = -1;
+    }
+    return elf_file_open(file, fd);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (file->elf && file->fd >= 0)
+        close(file->fd);
+    elf_end(file->elf);
+    *file = (struct elf_file){0};
+}
+
+int elf_file_take_descriptor(struct elf_file *file)
+{
+    int fd = file->fd;
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    file->fd = -1;
+    return fd;
+}
+
+static bool describe_section(const struct elf_file *file, struct elf_section *section)
+{
+    size_t names;
+    if (!gelf_getshdr(section->handle, &section->header) || section->header.sh_type == SHT_NOBITS ||
+        elf_getshdrstrndx(file->elf, &names) < 0)
+        return false;
+    section->name = elf_strptr(file->elf, names, section->header.sh_name);
+    return section->name != NULL;
+}
+
+bool elf_file_next_section(const struct elf_file *file, struct elf_section *section)
+{
+    while ((section->handle = elf_nextscn(file->elf, section->handle)))
+        if (describe_section(file, section))
+            return true;
+    return false;
+}
+
+bool elf_file_find_section(const struct elf_file *file, const char *name, struct elf_section *out)
+{
+    for (out->handle = NULL; elf_file_next_section(file, out);)
+        if (strcmp(out->name, name) == 0)
+            return true;
+    return false;
+}
+
+bool elf_file_section_at(const struct elf_file *file, size_t index, struct elf_section *out)
+{
+    out->handle = elf_getscn(file->elf, index);
+    return describe_section(file, out);
+}
+
+Elf_Data *elf_section_data(const struct elf_section *section)
+{
+    if (section->header.sh_size > ELF_MAX_SECTION_BYTES)
+        return NULL;
+    Elf_Data *data = elf_getdata(section->handle, NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+bool elf_file_next_segment(const struct elf_file *file, uint32_t type, int *position,
+                           GElf_Phdr *out)
+{
+    while (gelf_getphdr(file->elf, (*position)++, out))
+        if (out->p_type == type)
+            return true;
+    return false;
+}
+
+uint8_t *elf_file_read_image(const struct elf_file *file, uint64_t address, uint64_t size)
+{
+    uint8_t *image = size && size <= ELF_MAX_SECTION_BYTES ? calloc(1, size) : NULL;
+    GElf_Phdr load;
+    for (int position = 0; image && elf_file_next_segment(file, PT_LOAD, &position, &load);) {
+        uint64_t start = MAX(address, load.p_vaddr);
+        uint64_t end = MIN(address + size, load.p_vaddr + load.p_filesz);
+        if (start < end &&
+            pread(file->fd, image + (start - address), end - start,
+                  (off_t)(load.p_offset + (start - load.p_vaddr))) != (ssize_t)(end - start)) {
+            free(image);
+            return NULL;
+        }
+    }
+    return image;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+    struct elf_section section;
+    return elf_file_find_section(file, ".debug_info", &section) ||
+           elf_file_find_section(file, ".zdebug_info", &section);
+}

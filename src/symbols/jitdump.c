@@ -1,0 +1,206 @@
+#include "symbols/jitdump.h"
+
+#include "symbols/names.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define JITDUMP_MAGIC UINT32_C(0x4a695444)
+#define V8_PADDING UINT32_C(0xdeadbeef)
+
+enum {
+    FLAG_COUNTER_TIMES = 1,
+    /* V8 allows for the ELF header that `perf inject` puts in front of the code. */
+    V8_LINE_BIAS = 0x40,
+    MAX_FILES = 256, /* for one piece of code */
+};
+
+enum { KIND_LOAD, KIND_MOVE, KIND_LINES, KIND_CLOSE };
+
+struct file_header {
+    uint32_t magic, version, size, machine, padding, pid;
+    uint64_t time, flags;
+};
+
+struct record_prefix {
+    uint32_t kind, size;
+    uint64_t time;
+};
+
+struct load_record {
+    uint32_t pid, tid;
+    uint64_t mapped_address, address, size, index;
+};
+
+struct move_record {
+    uint32_t pid, tid;
+    uint64_t mapped_address, old_address, new_address, size, index;
+};
+
+struct lines_record {
+    uint64_t address, count;
+};
+
+struct line_entry {
+    uint64_t address;
+    uint32_t line, discriminator;
+};
+
+/* Nothing in a dump is aligned. */
+struct input {
+    const char *next;
+    size_t size;
+};
+
+static bool take(struct input *input, void *out, size_t size)
+{
+    if (size > input->size)
+        return false;
+    memcpy(out, input->next, size);
+    *input = (struct input){input->next + size, input->size - size};
+    return true;
+}
+
+static const char *take_text(struct input *input)
+{
+    const char *text = input->next;
+    size_t size = strnlen(text, input->size) + 1;
+    if (size > input->size)
+        return NULL;
+    *input = (struct input){text + size, input->size - size};
+    return text;
+}
+
+static void drop_lines(struct jitdump *dump)
+{
+    dump->lines.count = 0;
+    pool_free(&dump->files);
+}
+
+static void read_lines(struct jitdump *dump, struct input input)
+{
+    drop_lines(dump);
+    struct lines_record record;
+    if (!take(&input, &record, sizeof record))
+        return;
+    dump->lines_address = record.address;
+
+    uint32_t file = 0;
+    uint64_t last_offset = 0;
+    for (uint64_t i = 0; i < record.count && file < MAX_FILES; i++) {
+        struct line_entry entry;
+        const char *path = take(&input, &entry, sizeof entry) ? take_text(&input) : NULL;
+        if (!path)
+            return;
+        if (strcmp(path, "\xff") != 0) /* which stands for the path before */
+            file = pool_add(&dump->files, path, strnlen(path, NAME_MAX_BYTES));
+        uint64_t offset = entry.address - dump->line_bias - record.address;
+        if (offset < last_offset || offset > UINT32_MAX)
+            continue;
+        last_offset = offset;
+        /* The first file is the function's own, which is scope 0. */
+        struct code_line line = {(uint32_t)offset, entry.line, file ? file - 1 : 0};
+        if (!ARRAY_PUSH(&dump->lines, line))
+            return;
+    }
+}
+
+static void read_load(struct jitdump *dump, struct code_map *map, uint64_t time_ns,
+                      struct input input)
+{
+    struct load_record record;
+    const char *text = take(&input, &record, sizeof record) ? take_text(&input) : NULL;
+    if (!text || record.size > UINT32_MAX)
+        return;
+    struct name name;
+    name_cut(&name, 0);
+    name_append(&name, text);
+
+    /* The format knows nothing of inlining, so each file is another scope of the same function. */
+    bool has_lines = dump->lines_address == record.address;
+    size_t file_count = has_lines ? dump->files.entries.count : 0;
+    struct code_scope scopes[MAX_FILES] = {{.name = name.text}};
+    for (uint32_t i = 0; i < file_count; i++)
+        scopes[i] = (struct code_scope){
+            .name = name.text, .file = pool_bytes(&dump->files, i + 1), .parent = CODE_NO_PARENT};
+    struct code_description description = {scopes, MAX(file_count, 1), dump->lines.items,
+                                           has_lines ? dump->lines.count : 0};
+    code_map_add(map, time_ns, record.address, (uint32_t)record.size, &description);
+    if (has_lines)
+        drop_lines(dump);
+}
+
+static void read_record(struct jitdump *dump, struct code_map *map, uint32_t kind, uint64_t time_ns,
+                        struct input input)
+{
+    struct move_record move;
+    dump->known_until_ns = MAX(dump->known_until_ns, time_ns);
+    switch (kind) {
+    case KIND_LOAD:
+        read_load(dump, map, time_ns, input);
+        break;
+    case KIND_MOVE:
+        if (take(&input, &move, sizeof move))
+            code_map_move(map, time_ns, move.old_address, move.new_address);
+        break;
+    case KIND_LINES:
+        read_lines(dump, input);
+        break;
+    case KIND_CLOSE:
+        dump->known_until_ns = UINT64_MAX;
+        break;
+    default:
+        break;
+    }
+}
+
+static void give_up(struct jitdump *dump)
+{
+    dump->is_corrupt = true;
+    dump->known_until_ns = UINT64_MAX;
+}
+
+static uint64_t read_header(struct jitdump *dump, struct input input)
+{
+    struct file_header header;
+    if (!take(&input, &header, sizeof header))
+        return 0;
+    if (header.magic != JITDUMP_MAGIC || header.size < sizeof header) {
+        give_up(dump);
+        return 0;
+    }
+    dump->has_header = true;
+    dump->has_usable_times = !(header.flags & FLAG_COUNTER_TIMES);
+    dump->line_bias = header.padding == V8_PADDING ? V8_LINE_BIAS : 0;
+    return header.size;
+}
+
+uint64_t jitdump_parse(struct jitdump *dump, struct code_map *map, uint64_t fallback_ns,
+                       const char *bytes, size_t size)
+{
+    uint64_t done = dump->has_header ? 0 : read_header(dump, (struct input){bytes, size});
+    while (dump->has_header && !dump->is_corrupt && done < size) {
+        struct input input = {bytes + done, size - done};
+        struct record_prefix prefix;
+        if (!take(&input, &prefix, sizeof prefix))
+            break;
+        if (prefix.size < sizeof prefix) {
+            give_up(dump);
+            break;
+        }
+        size_t body_size = MIN(prefix.size, JITDUMP_MAX_RECORD_BYTES) - sizeof prefix;
+        if (body_size > input.size)
+            break;
+        read_record(dump, map, prefix.kind, dump->has_usable_times ? prefix.time : fallback_ns,
+                    (struct input){input.next, body_size});
+        done += prefix.size;
+    }
+    return done;
+}
+
+void jitdump_free(struct jitdump *dump)
+{
+    free(dump->lines.items);
+    pool_free(&dump->files);
+    *dump = (struct jitdump){0};
+}

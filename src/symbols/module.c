@@ -1,0 +1,363 @@
+/* A module is read in two steps, each under its own lock: the outline, which takes milliseconds,
+ * and the DWARF, which may take seconds. A thread that needs both takes `detail_lock` first. */
+#include "symbols/module_private.h"
+
+#include "base/hash.h"
+#include "symbols/debian.h"
+#include "symbols/debug_info.h"
+#include "symbols/names.h"
+#include "symbols/outline.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct resolved {
+    uint64_t address;
+    uint32_t frames; /* in `results` */
+};
+
+struct module {
+    struct build_id_text build_id;
+    descriptor_budget *budget;
+
+    pthread_mutex_t outline_lock;
+    struct module_file source;
+    struct module_info info;
+    int err; /* from the last look for the file */
+    bool has_outline;
+    bool has_dwarf;
+    struct outline outline;
+    struct pool labels; /* paths, and the names of variables and of the package */
+    const char *package;
+
+    pthread_mutex_t detail_lock;
+    bool has_detail;
+    struct debug_info *debug_info;
+    struct pool results; /* lists of frames, and their text */
+    ARRAY(struct resolved) resolved;
+    struct index resolved_index;
+};
+
+static const char *keep(struct pool *pool, const char *text)
+{
+    return pool_bytes(pool, pool_add_text(pool, text));
+}
+
+static void find_code(struct module_info *info, const struct elf_file *file)
+{
+    GElf_Phdr load;
+    for (int position = 0; elf_file_next_segment(file, PT_LOAD, &position, &load);) {
+        if (!(load.p_flags & PF_X))
+            continue;
+        if (!info->code_size) {
+            info->code_address = load.p_vaddr;
+            info->code_file_offset = load.p_offset;
+        }
+        info->code_size = load.p_vaddr + load.p_memsz - info->code_address;
+    }
+}
+
+static void hold_descriptor(struct module *module, struct elf_file *file)
+{
+    /* A program may close descriptors that it does not know, and then reuse their numbers. */
+    if (!file->elf || view_is_self(module->source.view))
+        return;
+    if (atomic_fetch_sub(module->budget, 1) > 0)
+        module->source.held_fd = elf_file_take_descriptor(file);
+    else
+        atomic_fetch_add(module->budget, 1);
+}
+
+static void release_descriptor(struct module *module)
+{
+    if (module->source.held_fd < 0)
+        return;
+    close(module->source.held_fd);
+    module->source.held_fd = -1;
+    atomic_fetch_add(module->budget, 1);
+}
+
+static void adopt(struct module *module, const struct module_file *source, struct elf_file *file)
+{
+    module->source = *source;
+    module->source.view = view_retain(source->view);
+    module->source.path = keep(&module->labels, source->path);
+    module->source.identity = file->identity;
+    if (!module->info.code_size)
+        find_code(&module->info, file);
+    hold_descriptor(module, file);
+}
+
+/* Forgets the file and all that was read from it, but frees nothing that callers were given. */
+static void abandon(struct module *module)
+{
+    release_descriptor(module);
+    view_release(module->source.view);
+    outline_free(&module->outline);
+    debug_info_close(module->debug_info);
+    index_free(&module->resolved_index);
+    module->debug_info = NULL;
+    module->resolved.count = 0;
+    module->has_outline = module->has_detail = false;
+}
+
+struct module *module_create(const struct module_file *source, struct elf_file *file, int err,
+                             descriptor_budget *budget)
+{
+    struct module *module = malloc(sizeof *module);
+    if (!module)
+        return NULL;
+    *module = (struct module){
+        .build_id = build_id_format(source->build_id.size ? &source->build_id : &file->build_id),
+        .budget = budget,
+        .outline_lock = PTHREAD_MUTEX_INITIALIZER,
+        .err = err,
+        .detail_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    adopt(module, source, file);
+    module->info.path = module->source.path;
+    module->info.build_id = module->build_id.text;
+    return module;
+}
+
+void module_destroy(struct module *module)
+{
+    abandon(module);
+    pool_free(&module->labels);
+    pool_free(&module->results);
+    free(module->resolved.items);
+    free(module);
+}
+
+void module_offer(struct module *module, const struct module_file *source)
+{
+    pthread_mutex_lock(&module->outline_lock);
+    bool is_wanted = module->err != 0;
+    pthread_mutex_unlock(&module->outline_lock);
+    struct elf_file file;
+    if (!is_wanted || module_file_open(source, &file) != 0)
+        return;
+
+    pthread_mutex_lock(&module->detail_lock);
+    pthread_mutex_lock(&module->outline_lock);
+    if (module->err) {
+        abandon(module);
+        adopt(module, source, &file);
+        module->err = 0;
+    }
+    pthread_mutex_unlock(&module->outline_lock);
+    pthread_mutex_unlock(&module->detail_lock);
+    elf_file_close(&file);
+}
+
+/* Opens the module's file, and its debug file if it needs one. Either may be left closed. */
+static int open_files(const struct module *module, struct elf_file *file, struct debug_file *debug)
+{
+    const struct module_file *source = &module->source;
+    /* With no build id, nothing would show that a file which turned up later is the right one. */
+    bool can_find = source->build_id.size || source->identity.size;
+    *file = debug->file = (struct elf_file){0};
+    int err = can_find ? module_file_open(source, file) : module->err;
+    if (!elf_file_has_dwarf(file))
+        debug_file_find(source->view, source->path, file,
+                        file->elf ? &file->build_id : &source->build_id, debug);
+    return err;
+}
+
+static void load_outline(struct module *module)
+{
+    struct elf_file file;
+    struct debug_file debug;
+    module->err = open_files(module, &file, &debug);
+    outline_load(&module->outline, &file, &debug.file);
+    if (!module->info.code_size)
+        find_code(&module->info, &file);
+    module->has_dwarf = elf_file_has_dwarf(&file) || elf_file_has_dwarf(&debug.file);
+    module->has_outline = true;
+    if (!module->has_dwarf)
+        release_descriptor(module);
+    elf_file_close(&file);
+    elf_file_close(&debug.file);
+}
+
+static void lock_outline(struct module *module)
+{
+    pthread_mutex_lock(&module->outline_lock);
+    if (!module->has_outline)
+        load_outline(module);
+}
+
+static void unlock_outline(struct module *module)
+{
+    pthread_mutex_unlock(&module->outline_lock);
+}
+
+static void load_detail(struct module *module)
+{
+    struct elf_file file = {0};
+    struct debug_file debug = {0};
+    struct debug_file shared;
+    module->has_detail = true;
+
+    lock_outline(module);
+    if (module->has_dwarf)
+        open_files(module, &file, &debug);
+    release_descriptor(module);
+    unlock_outline(module);
+
+    if (elf_file_has_dwarf(&file)) {
+        debug.file = file;
+        (void)snprintf(debug.path, sizeof debug.path, "%s", module->source.path);
+    } else {
+        elf_file_close(&file);
+    }
+    debug_file_find_shared(module->source.view, &debug, &shared);
+    module->debug_info =
+        debug_info_open(&debug.file, &shared.file, module->info.code_address, &module->results);
+
+    lock_outline(module);
+    module->has_dwarf = module->debug_info != NULL;
+    unlock_outline(module);
+}
+
+/* The symbol comes before DWARF's name, since it is the one that callers know: malloc, where DWARF
+ * says __libc_malloc. */
+static void name_physical_frame(struct module *module, uint64_t address, struct source_frame *frame)
+{
+    struct outline_function function = outline_function(&module->outline, address);
+    struct name name;
+    name_cut(&name, 0);
+    if (function.name) {
+        name_append_symbol(&name, function.name);
+        frame->function = keep(&module->results, name.text);
+        frame->system_name = keep(&module->results, function.name);
+    } else if (!*frame->function) {
+        (void)snprintf(name.text, sizeof name.text, "%s+0x%" PRIx64, basename(module->info.path),
+                       function.start);
+        frame->function = frame->system_name = keep(&module->results, name.text);
+    }
+}
+
+/* Returns the id in `results` of the frames at `address`, or 0 if memory ran out. */
+static uint32_t resolve(struct module *module, uint64_t address)
+{
+    uint64_t hash = hash_mix(0, address);
+    INDEX_FOR_EACH(id, &module->resolved_index, hash) {
+        if (module->resolved.items[id - 1].address == address)
+            return module->resolved.items[id - 1].frames;
+    }
+    if (!module->has_detail)
+        load_detail(module);
+
+    struct source_frame frames[SOURCE_MAX_FRAMES];
+    size_t count = module->debug_info ? debug_info_resolve(module->debug_info, address, frames) : 0;
+    if (count == 0)
+        frames[count++] = (struct source_frame){"", "", "", 0, 0};
+    name_physical_frame(module, address, &frames[count - 1]);
+    if (!*frames[count - 1].function)
+        return 0;
+
+    uint32_t id = pool_add(&module->results, frames, count * sizeof *frames);
+    if (id && ARRAY_PUSH(&module->resolved, (struct resolved){address, id}))
+        index_add(&module->resolved_index, hash, (uint32_t)module->resolved.count);
+    return id;
+}
+
+size_t module_resolve(struct module *module, uint64_t address, const struct source_frame **frames)
+{
+    static const struct source_frame unknown = {"[unknown]", "[unknown]", "", 0, 0};
+    pthread_mutex_lock(&module->detail_lock);
+    uint32_t id = resolve(module, address);
+    *frames = id ? pool_bytes(&module->results, id) : &unknown;
+    size_t count = id ? pool_size(&module->results, id) / sizeof **frames : 1;
+    pthread_mutex_unlock(&module->detail_lock);
+    return count;
+}
+
+struct module_info module_info(struct module *module)
+{
+    pthread_mutex_lock(&module->outline_lock);
+    struct module_info info = module->info;
+    pthread_mutex_unlock(&module->outline_lock);
+    return info;
+}
+
+uint64_t module_function_start(struct module *module, uint64_t address)
+{
+    lock_outline(module);
+    uint64_t start = outline_function(&module->outline, address).start;
+    unlock_outline(module);
+    return start;
+}
+
+const char *module_data_name(struct module *module, uint64_t address, uint64_t *offset)
+{
+    const char *text = "";
+    lock_outline(module);
+    const struct symbol *symbol = symbol_table_variable(&module->outline.symbols, address);
+    if (symbol) {
+        struct name name;
+        name_cut(&name, 0);
+        name_append_symbol(&name, symbol->name);
+        text = keep(&module->labels, name.text);
+        if (offset)
+            *offset = address - symbol->start;
+    }
+    unlock_outline(module);
+    return *text ? text : NULL;
+}
+
+bool module_unwind_tables(struct module *module, uint64_t load_bias, struct unwind_module *out)
+{
+    lock_outline(module);
+    *out = module->outline.unwind;
+    bool found = module->err == 0;
+    unlock_outline(module);
+
+    out->start += load_bias;
+    out->end += load_bias;
+    if (out->eh_frame_hdr) {
+        out->eh_frame_hdr += load_bias;
+        out->tables.address += load_bias;
+    }
+    return found;
+}
+
+static enum module_state state_of(const struct module *module)
+{
+    if (module->has_dwarf)
+        return MODULE_HAS_LINES;
+    if (module->outline.symbols.is_full)
+        return MODULE_SYMBOLS_ONLY;
+    if (module->err)
+        return module->err == -ESTALE ? MODULE_REPLACED : MODULE_MISSING;
+    return MODULE_STRIPPED;
+}
+
+enum module_state module_state(struct module *module)
+{
+    lock_outline(module);
+    enum module_state state = state_of(module);
+    unlock_outline(module);
+    return state;
+}
+
+const char *module_debug_package(struct module *module)
+{
+    pthread_mutex_lock(&module->outline_lock);
+    if (!module->package) {
+        char *name = view_has_our_root(module->source.view)
+                         ? debian_debug_package(module->source.path)
+                         : NULL;
+        module->package = keep(&module->labels, name);
+        free(name);
+    }
+    const char *package = module->package;
+    pthread_mutex_unlock(&module->outline_lock);
+    return *package ? package : NULL;
+}

@@ -1,0 +1,19 @@
+/* Finds the file of a module, and finds it again when the time comes to read it. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symbolizer.h"
+
+struct module_file {
+    struct view *view;
+    const char *path;
+    uint64_t start; /* as in module_claim */
+    bool is_main;
+    struct build_id build_id;      /* as claimed; with none, `identity` stands in */
+    struct file_identity identity; /* zeros until the file has been found */
+    int held_fd;                   /* or -1 */
+};
+
+/* Returns 0, -ESTALE if another file has taken its place, or -ENOENT. `out` is closed on failure.
+ */
+int module_file_open(const struct module_file *source, struct elf_file *out);

@@ -1,0 +1,16 @@
+/* What the symbolizer alone does with modules. */
+#pragma once
+
+#include "symbols/module_file.h"
+
+/* How many more descriptors the modules of a symbolizer may hold. */
+typedef _Atomic long descriptor_budget;
+
+/* `file` and `err` are what module_file_open() made of `source`. Its descriptor may be taken, and
+ * the caller still closes it. Returns NULL if memory ran out. */
+struct module *module_create(const struct module_file *source, struct elf_file *file, int err,
+                             descriptor_budget *budget);
+void module_destroy(struct module *module);
+
+/* If the module's file has not been found, looks for it where another process has it. */
+void module_offer(struct module *module, const struct module_file *source);

@@ -1,0 +1,94 @@
+#include "symbols/outline.h"
+
+#include "symbols/debug_file.h"
+#include "symbols/plt.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static void load_symbols(struct symbol_table *symbols, const struct elf_file *file,
+                         const struct elf_file *debug)
+{
+    symbol_table_add_file(symbols, debug);
+    if (!symbols->is_full)
+        symbol_table_add_file(symbols, file);
+
+    struct elf_file embedded;
+    if (!symbols->is_full && debug_file_unpack_embedded(file, &embedded)) {
+        symbol_table_add_file(symbols, &embedded);
+        elf_file_close(&embedded);
+    }
+    symbol_table_finish(symbols);
+}
+
+/* .eh_frame, or if the file has no sections, the whole segment that holds its header. */
+static struct range find_frames(const struct elf_file *file, uint64_t header_address)
+{
+    struct elf_section section;
+    if (elf_file_find_section(file, ".eh_frame", &section))
+        return (struct range){.start = section.header.sh_addr,
+                              .end = section.header.sh_addr + section.header.sh_size};
+    GElf_Phdr load;
+    for (int position = 0; elf_file_next_segment(file, PT_LOAD, &position, &load);)
+        if (header_address - load.p_vaddr < load.p_filesz)
+            return (struct range){.start = load.p_vaddr, .end = load.p_vaddr + load.p_filesz};
+    return (struct range){.start = header_address, .end = header_address};
+}
+
+static void load_unwind_tables(struct unwind_module *unwind, const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    for (int position = 0; elf_file_next_segment(file, PT_LOAD, &position, &segment);) {
+        unwind->start = unwind->end ? MIN(unwind->start, segment.p_vaddr) : segment.p_vaddr;
+        unwind->end = MAX(unwind->end, segment.p_vaddr + segment.p_memsz);
+    }
+
+    if (!elf_file_next_segment(file, PT_GNU_EH_FRAME, &(int){0}, &segment))
+        return;
+    struct range frames = find_frames(file, segment.p_vaddr);
+    uint64_t start = MIN(frames.start, segment.p_vaddr);
+    uint64_t size = MAX(frames.end, segment.p_vaddr + segment.p_filesz) - start;
+    const uint8_t *bytes = elf_file_read_image(file, start, size);
+    if (bytes) {
+        unwind->eh_frame_hdr = segment.p_vaddr;
+        unwind->tables = (struct unwind_window){bytes, start, size};
+    }
+}
+
+void outline_load(struct outline *outline, const struct elf_file *file,
+                  const struct elf_file *debug)
+{
+    load_symbols(&outline->symbols, file, debug);
+    plt_add_stubs(&outline->stubs, file, &outline->symbols);
+    symbol_table_finish(&outline->stubs);
+    load_unwind_tables(&outline->unwind, file);
+}
+
+void outline_free(struct outline *outline)
+{
+    symbol_table_free(&outline->symbols);
+    symbol_table_free(&outline->stubs);
+    free((void *)outline->unwind.tables.bytes);
+    *outline = (struct outline){0};
+}
+
+struct outline_function outline_function(const struct outline *outline, uint64_t address)
+{
+    const struct symbol *symbol = symbol_table_function(&outline->stubs, address);
+    if (!symbol)
+        symbol = symbol_table_function(&outline->symbols, address);
+    if (symbol && !symbol->is_unsized)
+        return (struct outline_function){symbol->start, symbol->name};
+
+    /* A symbol with no size may be followed by functions whose own symbols were stripped. */
+    uint64_t start;
+    uint64_t end;
+    if (unwind_function_bounds(&outline->unwind, address, &start, &end)) {
+        if (symbol && symbol->start >= start)
+            return (struct outline_function){symbol->start, symbol->name};
+        return (struct outline_function){start, NULL};
+    }
+    if (symbol && outline->symbols.is_full)
+        return (struct outline_function){symbol->start, symbol->name};
+    return (struct outline_function){address, NULL};
+}

@@ -1,0 +1,24 @@
+/* What is known of a module without DWARF: its symbols and its unwind tables. It is all in memory,
+ * and never changes once it is loaded. A zeroed outline is empty. */
+#pragma once
+
+#include "symbols/symbol_table.h"
+#include "unwind/unwind.h"
+
+struct outline {
+    struct symbol_table symbols;
+    struct symbol_table stubs;
+    struct unwind_module unwind; /* as if loaded with no bias */
+};
+
+struct outline_function {
+    uint64_t start;   /* or the address that was asked about, if nothing is known */
+    const char *name; /* the symbol, or NULL */
+};
+
+/* Either file may be closed. */
+void outline_load(struct outline *outline, const struct elf_file *file,
+                  const struct elf_file *debug);
+void outline_free(struct outline *outline);
+
+struct outline_function outline_function(const struct outline *outline, uint64_t address);

@@ -1,0 +1,122 @@
+/* Linkers lay stubs out in many ways, but each jumps through a slot of the global offset table, and
+ * that slot's relocation says where to. */
+#include "symbols/plt.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { USUAL_STUB_BYTES = 16 };
+
+struct slots {
+    range_table ranges;
+    ARRAY(const char *) names;
+};
+
+#if defined(__x86_64__)
+enum {
+    RELOCATION_JUMP = R_X86_64_JUMP_SLOT,
+    RELOCATION_DATA = R_X86_64_GLOB_DAT,
+    RELOCATION_INDIRECT = R_X86_64_IRELATIVE,
+    INSTRUCTION_ALIGNMENT = 1,
+    JUMP_BYTES = 6,
+};
+
+/* The slot that `jmp *offset(%rip)` reads, or 0 if this is other code. */
+static uint64_t decode_jump(const uint8_t *code, uint64_t address)
+{
+    int32_t offset;
+    memcpy(&offset, code + 2, sizeof offset);
+    return code[0] == 0xff && code[1] == 0x25 ? address + JUMP_BYTES + (uint64_t)offset : 0;
+}
+#elif defined(__aarch64__)
+enum {
+    RELOCATION_JUMP = R_AARCH64_JUMP_SLOT,
+    RELOCATION_DATA = R_AARCH64_GLOB_DAT,
+    RELOCATION_INDIRECT = R_AARCH64_IRELATIVE,
+    INSTRUCTION_ALIGNMENT = 4,
+    JUMP_BYTES = 8,
+};
+
+/* The slot that `adrp x16, page; ldr x17, [x16, offset]` reads, or 0 if this is other code. */
+static uint64_t decode_jump(const uint8_t *code, uint64_t address)
+{
+    uint32_t adrp;
+    uint32_t ldr;
+    memcpy(&adrp, code, sizeof adrp);
+    memcpy(&ldr, code + sizeof adrp, sizeof ldr);
+    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+        return 0;
+    uint64_t sign = 1 << 20;
+    uint64_t pages = (((adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3)) ^ sign) - sign;
+    return (((address >> 12) + pages) << 12) + (uint64_t)(ldr >> 10 & 0xfff) * 8;
+}
+#endif
+
+static void add_slots(struct slots *slots, const struct elf_file *file,
+                      const struct elf_section *section, const struct symbol_table *symbols)
+{
+    struct elf_section imports = {0};
+    bool has_imports = elf_file_section_at(file, section->header.sh_link, &imports);
+    Elf_Data *entries = has_imports ? elf_section_data(&imports) : NULL;
+    Elf_Data *relocations = elf_section_data(section);
+
+    GElf_Rela relocation;
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+        uint64_t type = GELF_R_TYPE(relocation.r_info);
+        const char *name = NULL;
+        GElf_Sym entry;
+        if (type == RELOCATION_INDIRECT) {
+            uint64_t address = (uint64_t)relocation.r_addend;
+            const struct symbol *resolver = symbol_table_function(symbols, address);
+            name = resolver && resolver->start == address ? resolver->name : NULL;
+        } else if ((type == RELOCATION_JUMP || type == RELOCATION_DATA) &&
+                   gelf_getsym(entries, (int)GELF_R_SYM(relocation.r_info), &entry)) {
+            name = elf_strptr(file->elf, imports.header.sh_link, entry.st_name);
+        }
+        if (name && *name && ARRAY_PUSH(&slots->names, name))
+            ranges_add(&slots->ranges, relocation.r_offset, relocation.r_offset + 1,
+                       (uint32_t)slots->names.count - 1);
+    }
+}
+
+static const char *name_stub(const struct slots *slots, const uint8_t *code, uint64_t address,
+                             uint64_t size)
+{
+    for (uint64_t i = 0; i + JUMP_BYTES <= size; i += INSTRUCTION_ALIGNMENT) {
+        uint64_t slot_address = decode_jump(code + i, address + i);
+        const struct range *slot = slot_address ? ranges_find(&slots->ranges, slot_address) : NULL;
+        if (slot)
+            return slots->names.items[slot->value];
+    }
+    return NULL;
+}
+
+static void add_section(struct symbol_table *stubs, const struct slots *slots,
+                        const struct elf_section *section)
+{
+    Elf_Data *code = elf_section_data(section);
+    uint64_t size = section->header.sh_entsize ? section->header.sh_entsize : USUAL_STUB_BYTES;
+    for (uint64_t offset = 0; code && size <= code->d_size - offset; offset += size) {
+        uint64_t address = section->header.sh_addr + offset;
+        const char *name = name_stub(slots, (const uint8_t *)code->d_buf + offset, address, size);
+        if (name)
+            symbol_table_add_stub(stubs, name, address, size);
+    }
+}
+
+void plt_add_stubs(struct symbol_table *stubs, const struct elf_file *file,
+                   const struct symbol_table *symbols)
+{
+    struct slots slots = {0};
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
+        if (section.header.sh_type == SHT_RELA && (section.header.sh_flags & SHF_ALLOC))
+            add_slots(&slots, file, &section, symbols);
+    ranges_sort(&slots.ranges);
+
+    for (struct elf_section section = {0}; elf_file_next_section(file, &section);)
+        if (slots.names.count &&
+            (strncmp(section.name, ".plt", 4) == 0 || strcmp(section.name, ".iplt") == 0))
+            add_section(stubs, &slots, &section);
+    free(slots.ranges.items);
+    free(slots.names.items);
+}

@@ -1,0 +1,46 @@
+#include "symbols/ranges.h"
+
+#include <stdlib.h>
+
+/* Inner ranges come after those that hold them. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left;
+    const struct range *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    if (a->end != b->end)
+        return a->end > b->end ? -1 : 1;
+    return (a->value < b->value) - (a->value > b->value);
+}
+
+/* Of the first `count` ranges, the last that ends after `address`, counted from 1. */
+static size_t last_reaching(const range_table *ranges, size_t count, uint64_t address)
+{
+    while (count && ranges->items[count - 1].end <= address)
+        count = ranges->items[count - 1].enclosing;
+    return count;
+}
+
+void ranges_sort(range_table *ranges)
+{
+    if (ranges->count)
+        qsort(ranges->items, ranges->count, sizeof *ranges->items, compare_ranges);
+    for (size_t i = 0; i < ranges->count; i++)
+        ranges->items[i].enclosing = (uint32_t)last_reaching(ranges, i, ranges->items[i].start);
+}
+
+const struct range *ranges_find(const range_table *ranges, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    size_t found = last_reaching(ranges, low, address);
+    return found ? &ranges->items[found - 1] : NULL;
+}

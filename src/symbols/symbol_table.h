@@ -1,0 +1,37 @@
+/* The functions and variables that ELF symbol tables name. Add each file, finish, and then look up.
+ * A zeroed table is empty. If memory runs out, it holds fewer names. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/ranges.h"
+
+struct symbol {
+    const char *name;
+    uint64_t start;
+    uint64_t size;
+    uint8_t rank;     /* among aliases, the lowest is the one that a programmer knows */
+    bool is_variable; /* else it is code */
+    bool is_unsized;  /* as in much assembly: `size` then runs to the next symbol at most */
+};
+
+struct symbol_table {
+    ARRAY(struct symbol) symbols;
+    ARRAY(char *) texts; /* what the names point into */
+    range_table functions;
+    range_table variables;
+    bool is_full; /* it has local symbols too */
+};
+
+/* Adds the file's full table, or else the dynamic one. */
+void symbol_table_add_file(struct symbol_table *table, const struct elf_file *file);
+
+/* Adds the function NAME@plt. */
+void symbol_table_add_stub(struct symbol_table *table, const char *name, uint64_t start,
+                           uint64_t size);
+
+void symbol_table_finish(struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);
+
+/* These return NULL if no symbol holds the address. */
+const struct symbol *symbol_table_function(const struct symbol_table *table, uint64_t address);
+const struct symbol *symbol_table_variable(const struct symbol_table *table, uint64_t address);
