@@ -23,9 +23,11 @@ Node = dict[str, Any]  # of clang's syntax tree
 def exported_symbols(library: Path) -> set[str]:
     """With their versions, after the library's soname."""
     soname = re.search(r"SONAME +(\S+)", output_of("objdump", "--private-headers", library))
-    names = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", library).split()
-    return {f"{soname[1] if soname else library.name} {name}" for name in names
-            if not name.startswith("STACKLARK_") and not name.endswith("@STACKLARK_PRIVATE")}
+    # Those that are visible and lie in a numbered section. The C library's versions vary by CPU.
+    symbols = re.findall(r"(?:GLOBAL|WEAK) +(?:DEFAULT|PROTECTED) +\d+ (\w+(?:@+STACKLARK\S+)?)",
+                         output_of("readelf", "--dyn-syms", "--wide", library))
+    return {f"{soname[1] if soname else library.name} {symbol}" for symbol in symbols
+            if not symbol.endswith("@STACKLARK_PRIVATE")}
 
 
 def children(node: Node, *kinds: str) -> list[Node]:
@@ -109,8 +111,9 @@ def flags(tool: Path) -> set[str]:
     facts = {f"stacklark {option}" for option in options_in(output_of(tool, "--help"))}
     for command in commands(tool):
         facts.add(f"stacklark {command}")
-        facts.update(f"stacklark {command} {option}"
-                     for option in options_in(output_of(tool, command, "--help")))
+        if command != "help":
+            facts.update(f"stacklark {command} {option}"
+                         for option in options_in(output_of(tool, command, "--help")))
     return facts
 
 

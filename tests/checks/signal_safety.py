@@ -7,12 +7,12 @@ from pathlib import Path
 
 from support.product import BUILD, output_of
 
-SOURCES = ["base/*", "wire/ring.c", "unwind/*", "capture/*"]
+SOURCES = ["base/*", "wire/ring.c", "wire/merge.c", "unwind/*", "capture/*"]
 
 # None of these takes a lock, allocates or is a point of cancellation.
 ALLOWED_SYMBOLS = {
     "memchr", "memcmp", "memcpy", "memmove", "memset", "strlen", "strnlen",
-    "clock_gettime", "_dl_find_object", "__errno_location",
+    "clock_gettime", "getauxval", "_dl_find_object", "__errno_location",
     # Supplied by the linker and the compiler.
     "_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail", "__stack_chk_guard",
     "__memcpy_chk", "__memmove_chk", "__memset_chk", "__aarch64_*",
