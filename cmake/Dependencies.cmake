@@ -13,7 +13,8 @@ endif()
 
 find_package(PkgConfig QUIET ${required})
 if(PKG_CONFIG_FOUND)
-  pkg_check_modules(READING QUIET ${required} IMPORTED_TARGET libdw libelf zlib libprotobuf-c)
+  pkg_check_modules(READING QUIET ${required} IMPORTED_TARGET libdw libelf liblzma zlib
+                    libprotobuf-c)
 endif()
 find_library(STACKLARK_IBERTY iberty ${required})
 find_library(STACKLARK_UNISTRING unistring ${required})
