@@ -30,6 +30,11 @@ bool cli_error(const char *format, ...)
     return false;
 }
 
+bool cli_out_of_memory(void)
+{
+    return cli_error("out of memory");
+}
+
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
     int first_unread = optind;

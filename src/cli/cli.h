@@ -13,6 +13,9 @@ enum { CLI_OK = 0, CLI_FAILED = 1, CLI_MISUSED = 2 };
 /* Prints "stacklark: MESSAGE" as one line on standard error, safe for a terminal. Returns false. */
 __attribute__((format(printf, 1, 2))) bool cli_error(const char *format, ...);
 
+/* Reports that, and returns false. */
+bool cli_out_of_memory(void);
+
 /* getopt_long(), but an unknown option or a missing value is reported in our words, and '?'
  * returned. `letters` starts with ":", or with "+:" to stop at the first operand. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);

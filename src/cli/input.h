@@ -49,3 +49,10 @@ bool input_take_option(struct input *input, int option, const char *value);
 /* Reads and merges the files, then filters. No file means the default one, and "-" standard input.
  * The chosen type becomes the profile's `default_type`. Returns NULL after reporting an error. */
 struct profile *input_load(const struct input *input, char *const *paths, size_t count);
+
+/* What to call those files in a title or a message. */
+const char *input_name(char *const *paths, size_t count);
+
+/* These report a label that no sample has, and a pattern that is not one, and return false. */
+bool input_check_label(const struct profile *profile, const char *key, size_t key_size);
+bool input_check_pattern(const struct profile *profile, const char *pattern);

@@ -15,7 +15,7 @@ enum filter_kind {
 
 struct filter_rule {
     enum filter_kind kind;
-    const char *value; /* a label's value, or a pattern as in profile/pattern.h */
+    const char *value; /* a pattern (profile/pattern.h), or a label's value; "" for no such label */
     const char *key;   /* of the label; not terminated */
     size_t key_size;
 };

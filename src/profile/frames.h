@@ -40,3 +40,14 @@ static inline bool frames_next(struct frames *frames)
     frames->inlined = --frames->lines_left > 0;
     return true;
 }
+
+struct frame {
+    struct profile_line line;
+    uint32_t name;
+    bool inlined;
+};
+
+typedef ARRAY(struct frame) frame_list;
+
+/* Replaces the content of `list` with the stack's frames, root first. False if memory ran out. */
+bool frames_from_root(const struct profile *profile, uint32_t stack, frame_list *list);

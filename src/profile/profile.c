@@ -114,7 +114,16 @@ void profile_add_type(struct profile *profile, const char *name, const char *uni
 int profile_find_type(const struct profile *profile, const char *name)
 {
     for (uint32_t i = 0; i < profile->type_count; i++)
-        if (strcmp(profile_text(profile, profile->types[i].name), name) == 0)
+        if (strcmp(profile_type_name(profile, i), name) == 0)
+            return (int)i;
+    return -1;
+}
+
+int profile_match_type(const struct profile *profile, const struct profile *other, uint32_t type)
+{
+    for (uint32_t i = 0; i < profile->type_count; i++)
+        if (strcmp(profile_type_name(profile, i), profile_type_name(other, type)) == 0 &&
+            strcmp(profile_type_unit(profile, i), profile_type_unit(other, type)) == 0)
             return (int)i;
     return -1;
 }
@@ -159,6 +168,14 @@ uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_
         .lines = pool_add(&profile->line_lists, lines, count * sizeof *lines),
     };
     return INTERN(profile, locations, location_index, location);
+}
+
+uint32_t profile_add_named_location(struct profile *profile, uint32_t name)
+{
+    struct profile_line line = {
+        .function = profile_add_function(profile, (struct profile_function){.name = name}),
+    };
+    return profile_add_location(profile, 0, 0, &line, 1);
 }
 
 /* Once a stack has left the known tree, each further node directly follows its parent. Such a node
@@ -243,9 +260,17 @@ void profile_add_row(struct profile *profile, struct profile_row row, const int6
     }
 }
 
-void profile_add_comment(struct profile *profile, const char *text)
+int64_t profile_total(const struct profile *profile, uint32_t type)
 {
-    if (!ARRAY_PUSH(&profile->comments, profile_string(profile, text)))
+    int64_t total = 0;
+    for (size_t row = 0; row < profile->rows.count; row++)
+        total += profile_values(profile, row)[type];
+    return total;
+}
+
+void profile_add_comment(struct profile *profile, uint32_t string)
+{
+    if (!ARRAY_PUSH(&profile->comments, string))
         fail(profile);
 }
 
@@ -264,7 +289,7 @@ void profile_add_note(struct profile *profile, const char *key, const char *valu
     if (asprintf(&note, NOTE_PREFIX "%s=%s", key, value) < 0) {
         fail(profile);
     } else {
-        profile_add_comment(profile, note);
+        profile_add_comment(profile, profile_string(profile, note));
         free(note);
     }
     free(value);

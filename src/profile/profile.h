@@ -108,6 +108,10 @@ uint32_t profile_add_function(struct profile *profile, struct profile_function f
 /* `lines` run from the innermost inlined function to the physical one. */
 uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address,
                               const struct profile_line *lines, size_t count);
+
+/* The location of a frame of which only the name, a string, is known. */
+uint32_t profile_add_named_location(struct profile *profile, uint32_t name);
+
 uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t location);
 
 /* Sorts `labels` in place. */
@@ -116,7 +120,7 @@ uint32_t profile_add_labels(struct profile *profile, struct profile_label *label
 /* Adds `type_count` values to the row, which is made if it is new. */
 void profile_add_row(struct profile *profile, struct profile_row row, const int64_t *values);
 
-void profile_add_comment(struct profile *profile, const char *text);
+void profile_add_comment(struct profile *profile, uint32_t string);
 
 /* Adds the comment `stacklark.KEY=VALUE`. A key may repeat. */
 __attribute__((format(printf, 3, 4))) void
@@ -139,15 +143,36 @@ uint32_t profile_find_string(const struct profile *profile, const char *text);
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
                                                uint32_t key);
 
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+    return pool_bytes(&profile->strings, string);
+}
+
+/* The index of the sample type that has the name and unit of `other`'s type `type`, or -1. */
+int profile_match_type(const struct profile *profile, const struct profile *other, uint32_t type);
+
+static inline const char *profile_type_name(const struct profile *profile, uint32_t type)
+{
+    return profile_text(profile, profile->types[type].name);
+}
+
+static inline const char *profile_type_unit(const struct profile *profile, uint32_t type)
+{
+    return profile_text(profile, profile->types[type].unit);
+}
+
+int64_t profile_total(const struct profile *profile, uint32_t type);
+
+/* The total without the signs of the values, which a profile of differences has. */
+static inline int64_t profile_magnitude(const struct profile *profile, uint32_t type)
+{
+    return (int64_t)profile->magnitudes[type];
+}
+
 /* One more than the largest id of a string. */
 static inline size_t profile_string_count(const struct profile *profile)
 {
     return profile->strings.entries.count + 1;
-}
-
-static inline const char *profile_text(const struct profile *profile, uint32_t string)
-{
-    return pool_bytes(&profile->strings, string);
 }
 
 static inline const struct profile_line *profile_lines(const struct profile *profile,

@@ -1,0 +1,217 @@
+#include "cli/input.h"
+
+#include "formats/load.h"
+#include "profile/copy.h"
+#include "profile/labels.h"
+#include "profile/pattern.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char input_help[] =
+    "What to read:\n"
+    "  -t, --type TYPE        The sample type, such as cpu, wall, alloc_space, inuse_space\n"
+    "      --focus PATTERN    Only stacks with a function that matches\n"
+    "      --ignore PATTERN   No stacks with a function that matches\n"
+    "      --hide PATTERN     Take matching frames out, and charge their callers\n"
+    "      --label KEY=VALUE  Only samples with this label; KEY!=VALUE drops them\n"
+    "      --thread NAME      Short for --label thread=NAME; likewise --pid and --tid\n"
+    "      --from TIME        Only samples from this time on, such as 1.5s or 200ms\n"
+    "      --to TIME          Only samples before this time\n"
+    "A PATTERN is a function's name or a regular expression. Filters may be repeated.\n";
+
+static bool add_rule(struct filter *filter, struct filter_rule rule)
+{
+    if (filter->rule_count == FILTER_MAX_RULES)
+        return cli_error("there are more filters than the limit of %d", FILTER_MAX_RULES);
+    filter->rules[filter->rule_count++] = rule;
+    return true;
+}
+
+static bool add_pattern(struct filter *filter, enum filter_kind kind, const char *pattern)
+{
+    return add_rule(filter, (struct filter_rule){.kind = kind, .value = pattern});
+}
+
+static bool add_label(struct filter *filter, const char *key, const char *value)
+{
+    return add_rule(filter, (struct filter_rule){FILTER_LABEL, value, key, strlen(key)});
+}
+
+static bool parse_label(struct filter *filter, const char *text)
+{
+    const char *equals = strchr(text, '=');
+    bool negated = equals && equals > text && equals[-1] == '!';
+    if (!equals || equals - negated == text)
+        return cli_error("--label takes KEY=VALUE or KEY!=VALUE, not '%s'", text);
+    return add_rule(filter,
+                    (struct filter_rule){negated ? FILTER_NOT_LABEL : FILTER_LABEL, equals + 1,
+                                         text, (size_t)(equals - negated - text)});
+}
+
+static bool parse_time(struct filter *filter, const char *option, const char *text, int64_t *bound)
+{
+    uint64_t ns;
+    if (!cli_parse_duration(option, text, &ns))
+        return false;
+    if (!filter->by_time)
+        filter->to_ns = INT64_MAX;
+    filter->by_time = true;
+    *bound = (int64_t)ns;
+    return filter->from_ns < filter->to_ns || cli_error("--to must be later than --from");
+}
+
+bool input_take_option(struct input *input, int option, const char *value)
+{
+    struct filter *filter = &input->filter;
+    switch (option) {
+    case 't':
+        input->type = value;
+        return true;
+    case INPUT_FOCUS:
+        return add_pattern(filter, FILTER_FOCUS, value);
+    case INPUT_IGNORE:
+        return add_pattern(filter, FILTER_IGNORE, value);
+    case INPUT_HIDE:
+        return add_pattern(filter, FILTER_HIDE, value);
+    case INPUT_LABEL:
+        return parse_label(filter, value);
+    case INPUT_THREAD:
+        return add_label(filter, "thread", value);
+    case INPUT_PID:
+        return add_label(filter, "pid", value);
+    case INPUT_TID:
+        return add_label(filter, "tid", value);
+    case INPUT_FROM:
+        return parse_time(filter, "--from", value, &filter->from_ns);
+    case INPUT_TO:
+        return parse_time(filter, "--to", value, &filter->to_ns);
+    default:
+        return false;
+    }
+}
+
+static bool is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const char *input_name(char *const *paths, size_t count)
+{
+    if (count == 0)
+        return CLI_DEFAULT_FILE;
+    if (count > 1)
+        return "merged profiles";
+    return is_standard_input(paths[0]) ? "standard input" : paths[0];
+}
+
+static struct profile *load_file(char *path)
+{
+    const char *name = input_name(&path, 1);
+    int fd = is_standard_input(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        bool is_unrecorded = errno == ENOENT && strcmp(path, CLI_DEFAULT_FILE) == 0;
+        cli_error("%s: %s%s", name, strerror(errno),
+                  is_unrecorded ? "; name a profile, or make one with 'stacklark record'" : "");
+        return NULL;
+    }
+    struct reader_error error;
+    struct profile *profile = load_descriptor(fd, &error);
+    if (!profile)
+        cli_error("%s: %s", name, error.text);
+    return profile;
+}
+
+static bool merge_file(struct profile **merged, char *path)
+{
+    struct profile *next = load_file(path);
+    if (!next)
+        return false;
+    int err = copy_merge(merged, next);
+    profile_destroy(next);
+    if (err == -EINVAL)
+        return cli_error("%s: it shares no sample type with the files before it", path);
+    if (err == -EOVERFLOW)
+        return cli_error("%s: the merged total is too large: it overflows 63 bits", path);
+    return !err || cli_out_of_memory();
+}
+
+static bool choose_type(struct profile *profile, const char *name, const char *wanted)
+{
+    int type = wanted ? profile_find_type(profile, wanted) : (int)profile->default_type;
+    if (type >= 0) {
+        profile->default_type = (uint32_t)type;
+        return true;
+    }
+    char list[LINE_MAX];
+    size_t length = 0;
+    for (uint32_t i = 0; i < profile->type_count; i++)
+        length += (size_t)snprintf(list + length, sizeof list - length, "%s%.50s", i ? ", " : "",
+                                   profile_type_name(profile, i));
+    return cli_error("%s: no sample type is named '%s'; there are: %s", name, wanted, list);
+}
+
+bool input_check_label(const struct profile *profile, const char *key, size_t key_size)
+{
+    if (profile->rows.count == 0 || labels_has_key(profile, key, key_size))
+        return true;
+    char *keys = labels_list_keys(profile);
+    cli_error("no sample has the label '%.*s'; there are: %.500s", (int)key_size, key,
+              keys && *keys ? keys : "none");
+    free(keys);
+    return false;
+}
+
+bool input_check_pattern(const struct profile *profile, const char *pattern)
+{
+    char reason[128];
+    return pattern_check(profile, pattern, reason, sizeof reason) ||
+           cli_error("'%s' is neither a function nor a regular expression: %s", pattern, reason);
+}
+
+static bool check_filter(const struct filter *filter, const struct profile *profile,
+                         const char *name)
+{
+    for (size_t i = 0; i < filter->rule_count; i++) {
+        const struct filter_rule *rule = &filter->rules[i];
+        if (rule->kind == FILTER_LABEL && !input_check_label(profile, rule->key, rule->key_size))
+            return false;
+        if (!rule->key && !input_check_pattern(profile, rule->value))
+            return false;
+    }
+    return !filter->by_time || profile->rows.count == 0 || labels_has_times(profile) ||
+           cli_error("%s: its samples have no times, which --from and --to need", name);
+}
+
+static bool narrow(struct profile **profile, const struct filter *filter, const char *name)
+{
+    if (filter_is_empty(filter))
+        return true;
+    if (!check_filter(filter, *profile, name))
+        return false;
+    struct profile *filtered = filter_apply(filter, *profile);
+    if (!filtered)
+        return cli_out_of_memory();
+    if (filtered->rows.count == 0)
+        cli_error("%s: warning: no sample passes the filters", name);
+    profile_destroy(*profile);
+    *profile = filtered;
+    return true;
+}
+
+struct profile *input_load(const struct input *input, char *const *paths, size_t count)
+{
+    const char *name = input_name(paths, count);
+    struct profile *profile = load_file(count ? paths[0] : CLI_DEFAULT_FILE);
+    bool ok = profile != NULL;
+    for (size_t i = 1; ok && i < count; i++)
+        ok = merge_file(&profile, paths[i]);
+    if (ok && choose_type(profile, name, input->type) && narrow(&profile, &input->filter, name))
+        return profile;
+    profile_destroy(profile);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* Copies rows from one profile into another, with only what they refer to. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define COPY_ALL_TYPES UINT32_MAX
+
+struct copy_options {
+    const bool *dropped_rows; /* by row; NULL drops none */
+    const bool *hidden_names; /* by string: frames to leave out; NULL hides none */
+    int64_t time_offset_ns;
+};
+
+/* A new profile with the sample types whose bits are set in `types`, of which there is at least
+ * one. Rows that are all zeros are left out. `options` may be NULL. NULL if memory ran out. */
+struct profile *copy_profile(const struct profile *source, uint32_t types,
+                             const struct copy_options *options);
+
+/* Adds `next` to `*merged`, which it may replace. Only the sample types that both have remain, and
+ * the time of `next` begins where that of `*merged` ends. Returns 0; -EINVAL if they share no
+ * type; -EOVERFLOW or -ENOMEM, after which `*merged` is only fit to be destroyed. */
+int copy_merge(struct profile **merged, const struct profile *next);

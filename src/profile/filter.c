@@ -1,0 +1,124 @@
+#include "profile/filter.h"
+
+#include "profile/copy.h"
+#include "profile/frames.h"
+#include "profile/labels.h"
+#include "profile/pattern.h"
+
+#include <stdlib.h>
+
+struct selection {
+    const struct filter *filter;
+    const struct profile *profile;
+    bool focuses, ignores;
+    bool *focused, *ignored, *hidden; /* by string */
+    bool *dropped_label_sets;
+    bool *dropped_rows;
+};
+
+static bool is_same_key(const struct filter_rule *rule, const char *key, size_t size)
+{
+    return rule->key_size == size && memcmp(rule->key, key, size) == 0;
+}
+
+static bool has_label(const struct profile *profile, uint32_t set, const struct filter_rule *rule)
+{
+    size_t count;
+    const struct profile_label *labels = profile_labels(profile, set, &count);
+    bool has_key = false;
+    for (size_t i = 0; i < count; i++) {
+        char number[LABELS_NUMBER_SIZE];
+        const char *key = profile_text(profile, labels[i].key);
+        if (!is_same_key(rule, key, strlen(key)))
+            continue;
+        if (strcmp(labels_value_text(profile, &labels[i], number), rule->value) == 0)
+            return true;
+        has_key = true;
+    }
+    return !has_key && !*rule->value;
+}
+
+/* Whether the set has one of the values that the filter allows for the key of `rule`. */
+static bool has_allowed_value(const struct selection *selection, uint32_t set,
+                              const struct filter_rule *rule)
+{
+    for (size_t i = 0; i < selection->filter->rule_count; i++) {
+        const struct filter_rule *other = &selection->filter->rules[i];
+        if (other->kind == FILTER_LABEL && is_same_key(other, rule->key, rule->key_size) &&
+            has_label(selection->profile, set, other))
+            return true;
+    }
+    return false;
+}
+
+static void apply_rule(struct selection *selection, const struct filter_rule *rule)
+{
+    const struct profile *profile = selection->profile;
+    switch (rule->kind) {
+    case FILTER_FOCUS:
+        selection->focuses = true;
+        pattern_mark(profile, rule->value, selection->focused);
+        break;
+    case FILTER_IGNORE:
+        selection->ignores = true;
+        pattern_mark(profile, rule->value, selection->ignored);
+        break;
+    case FILTER_HIDE:
+        pattern_mark(profile, rule->value, selection->hidden);
+        break;
+    case FILTER_LABEL:
+        for (uint32_t set = 0; set < labels_set_count(profile); set++)
+            selection->dropped_label_sets[set] |= !has_allowed_value(selection, set, rule);
+        break;
+    case FILTER_NOT_LABEL:
+        for (uint32_t set = 0; set < labels_set_count(profile); set++)
+            selection->dropped_label_sets[set] |= has_label(profile, set, rule);
+        break;
+    }
+}
+
+static bool has_frame(const struct profile *profile, uint32_t stack, const bool *names)
+{
+    for (struct frames frames = frames_of(profile, stack); frames_next(&frames);)
+        if (names[frames.name])
+            return true;
+    return false;
+}
+
+static bool drops(const struct selection *selection, struct profile_row row)
+{
+    const struct filter *filter = selection->filter;
+    return selection->dropped_label_sets[row.labels] ||
+           (filter->by_time && (row.time_ns < filter->from_ns || row.time_ns >= filter->to_ns)) ||
+           (selection->focuses && !has_frame(selection->profile, row.stack, selection->focused)) ||
+           (selection->ignores && has_frame(selection->profile, row.stack, selection->ignored));
+}
+
+struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
+{
+    size_t strings = profile_string_count(profile);
+    bool *flags = calloc(3 * strings + labels_set_count(profile) + profile->rows.count, 1);
+    if (!flags)
+        return NULL;
+    struct selection selection = {
+        .filter = filter,
+        .profile = profile,
+        .focused = flags,
+        .ignored = flags + strings,
+        .hidden = flags + 2 * strings,
+        .dropped_label_sets = flags + 3 * strings,
+        .dropped_rows = flags + 3 * strings + labels_set_count(profile),
+    };
+    for (size_t i = 0; i < filter->rule_count; i++)
+        apply_rule(&selection, &filter->rules[i]);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        selection.dropped_rows[row] = drops(&selection, profile->rows.items[row]);
+
+    struct copy_options options = {
+        .dropped_rows = selection.dropped_rows,
+        .hidden_names = selection.hidden,
+    };
+    struct profile *filtered = copy_profile(profile, COPY_ALL_TYPES, &options);
+    free(flags);
+    return filtered;
+}

@@ -1,0 +1,52 @@
+#include "profile/labels.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *labels_value_text(const struct profile *profile, const struct profile_label *label,
+                              char buffer[LABELS_NUMBER_SIZE])
+{
+    if (label->text)
+        return profile_text(profile, label->text);
+    snprintf(buffer, LABELS_NUMBER_SIZE, "%" PRId64, label->number);
+    return buffer;
+}
+
+bool labels_has_key(const struct profile *profile, const char *key, size_t key_size)
+{
+    uint32_t id = pool_find(&profile->strings, key, key_size);
+    for (uint32_t set = 1; id && set < labels_set_count(profile); set++)
+        if (profile_find_label(profile, set, id))
+            return true;
+    return false;
+}
+
+char *labels_list_keys(const struct profile *profile)
+{
+    char *list = NULL;
+    size_t size;
+    bool *listed = calloc(profile_string_count(profile), sizeof *listed);
+    FILE *out = listed ? open_memstream(&list, &size) : NULL;
+    for (uint32_t set = 1; out && set < labels_set_count(profile); set++) {
+        size_t count;
+        const struct profile_label *labels = profile_labels(profile, set, &count);
+        for (size_t i = 0; i < count; i++) {
+            if (!listed[labels[i].key])
+                fprintf(out, "%s%s", ftell(out) ? ", " : "", profile_text(profile, labels[i].key));
+            listed[labels[i].key] = true;
+        }
+    }
+    if (out)
+        fclose(out);
+    free(listed);
+    return list;
+}
+
+bool labels_has_times(const struct profile *profile)
+{
+    for (size_t row = 0; row < profile->rows.count; row++)
+        if (profile->rows.items[row].time_ns != PROFILE_NO_TIME)
+            return true;
+    return false;
+}

@@ -1,0 +1,25 @@
+/* Labels as a person names them: by the text of their keys and values. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum { LABELS_NUMBER_SIZE = sizeof "-9223372036854775808" };
+
+/* The label's text, or its number written into `buffer`. */
+const char *labels_value_text(const struct profile *profile, const struct profile_label *label,
+                              char buffer[LABELS_NUMBER_SIZE]);
+
+/* Whether any row has the label. */
+bool labels_has_key(const struct profile *profile, const char *key, size_t key_size);
+
+/* The keys in use, joined by commas, for the caller to free. NULL if memory ran out. */
+char *labels_list_keys(const struct profile *profile);
+
+/* Whether any row has a time. */
+bool labels_has_times(const struct profile *profile);
+
+/* One more than the largest id of a set of labels. */
+static inline size_t labels_set_count(const struct profile *profile)
+{
+    return profile->label_sets.entries.count + 1;
+}

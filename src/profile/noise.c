@@ -1,0 +1,108 @@
+#include "profile/noise.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The mean bytes between samples that Go, tcmalloc and jemalloc have by default. */
+#define USUAL_HEAP_INTERVAL_BYTES (512.0 * 1024)
+
+static bool is_count(const struct profile *profile, uint32_t type)
+{
+    return strcmp(profile_type_unit(profile, type), "count") == 0;
+}
+
+static double value_of(const struct noise *noise, size_t row, int type)
+{
+    return type < 0 ? 0 : fabs((double)profile_values(noise->profile, row)[type]);
+}
+
+/* The period, if it is in this unit, or 0. */
+static double period_in(const struct profile *profile, const char *unit)
+{
+    bool applies = strcmp(profile_text(profile, profile->period_type.unit), unit) == 0;
+    return applies && profile->period > 0 ? (double)profile->period : 0;
+}
+
+static double heap_interval_bytes(const struct profile *profile)
+{
+    const char *note = profile_note(profile, "alloc_interval_bytes", NULL);
+    double bytes = note ? (double)strtoll(note, NULL, 10) : period_in(profile, "bytes");
+    return bytes > 0 ? bytes : USUAL_HEAP_INTERVAL_BYTES;
+}
+
+/* Heap types come in pairs, such as alloc_objects and alloc_space. */
+static bool recognize_heap(struct noise *noise)
+{
+    const char *name = profile_type_name(noise->profile, noise->type);
+    const char *underscore = strrchr(name, '_');
+    const char *suffix = underscore ? underscore + 1 : name;
+    bool is_bytes = strcmp(suffix, "space") == 0;
+    if (!is_bytes && strcmp(suffix, "objects") != 0)
+        return false;
+    char partner[64];
+    snprintf(partner, sizeof partner, "%.*s%s", (int)(suffix - name), name,
+             is_bytes ? "objects" : "space");
+    noise->kind = is_bytes ? NOISE_HEAP_BYTES : NOISE_HEAP_OBJECTS;
+    noise->partner = profile_find_type(noise->profile, partner);
+    noise->weight = heap_interval_bytes(noise->profile);
+    return true;
+}
+
+/* By the counts if there are any, else by the period, else the smallest value is one sample. */
+static double typical_weight(const struct noise *noise)
+{
+    double counted = 0;
+    double samples = 0;
+    double smallest = 0;
+    for (size_t row = 0; row < noise->profile->rows.count; row++) {
+        double value = value_of(noise, row, (int)noise->type);
+        double count = value_of(noise, row, noise->partner);
+        if (value > 0 && count > 0) {
+            counted += value;
+            samples += count;
+        }
+        if (value > 0 && (smallest == 0 || value < smallest))
+            smallest = value;
+    }
+    if (samples > 0)
+        return counted / samples;
+    double period = period_in(noise->profile, profile_type_unit(noise->profile, noise->type));
+    return period > 0 ? period : smallest;
+}
+
+struct noise noise_of(const struct profile *profile, uint32_t type)
+{
+    struct noise noise = {.profile = profile, .type = type, .partner = -1, .weight = 1};
+    if (recognize_heap(&noise) || is_count(profile, type))
+        return noise;
+    noise.partner = profile_find_type(profile, "samples");
+    if (noise.partner < 0 && type > 0 && is_count(profile, type - 1))
+        noise.partner = (int)type - 1;
+    noise.weight = typical_weight(&noise);
+    return noise;
+}
+
+/* An object of `size` bytes is sampled with the chance p = 1 - exp(-size / interval). The estimate
+ * of n such objects has the variance n (1 - p) / p, so large objects are counted exactly. */
+static double heap_variance(const struct noise *noise, double value, double partner)
+{
+    if (noise->kind == NOISE_HEAP_BYTES) {
+        double size = partner > 0 ? value / partner : 1;
+        return value * size / expm1(size / noise->weight);
+    }
+    double size = partner > 0 ? partner / value : 1;
+    return value / expm1(size / noise->weight);
+}
+
+double noise_variance(const struct noise *noise, size_t row)
+{
+    double value = value_of(noise, row, (int)noise->type);
+    double partner = value_of(noise, row, noise->partner);
+    if (value == 0)
+        return 0;
+    if (noise->kind != NOISE_EVENTS)
+        return heap_variance(noise, value, partner);
+    /* Time with no samples, as in [unsampled] or a wait, is held no surer than sampled time. */
+    return value * (partner > 0 ? value / partner : noise->weight);
+}
