@@ -29,7 +29,7 @@ function enter(kind) {
 }
 
 # An option or another term, and after two spaces its meaning.
-/^  (    )?-/ || /^  [^ ]+( [^ ]+)?  +[^ ]/ {
+/^  (    )?-/ || /^  +[^ ]+( [^ ]+)?  +[^ ]/ {
     enter("term")
     sub(/^ +/, "")
     gap = index($0 "  ", "  ")
