@@ -71,6 +71,21 @@ void lark_private_thread_begin(const void *start_routine, size_t stack_bytes)
     }
 }
 
+void lark_private_follow_fork(void)
+{
+    lifecycle_after_fork();
+}
+
+bool lark_private_owns(const void *address)
+{
+    struct recording *recording = recording_acquire();
+    if (!recording)
+        return thread_memory_holds(address);
+    bool in_region = (uintptr_t)address - (uintptr_t)recording->region < sizeof(struct region);
+    recording_release();
+    return in_region || thread_memory_holds(address);
+}
+
 bool lark_private_signal_stack(stack_t *out)
 {
     struct thread *thread = thread_self;

@@ -30,6 +30,12 @@ EXPORTED bool lark_private_is_tick(const siginfo_t *info);
  * `stack_bytes` is the size that it was created with. Context: that thread, before its routine. */
 EXPORTED void lark_private_thread_begin(const void *start_routine, size_t stack_bytes);
 
+/* Starts sampling a child that was made with no fork handlers. Context: that child, at once. */
+EXPORTED void lark_private_follow_fork(void);
+
+/* Whether the address is in memory that the agent has mapped. */
+EXPORTED bool lark_private_owns(const void *address);
+
 /* Our alternate stack for the calling thread. False if it has none. Context: signal-safe. */
 EXPORTED bool lark_private_signal_stack(stack_t *out);
 

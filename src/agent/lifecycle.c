@@ -18,7 +18,7 @@ static struct recording recording;
 static void (*_Atomic fork_action)(void);
 static _Atomic bool retreated;
 
-static void after_fork_in_child(void)
+void lifecycle_after_fork(void)
 {
     int saved_errno = errno;
     /* The kernel has wiped it, but an emulator may not have. */
@@ -37,7 +37,7 @@ static void after_fork_in_child(void)
 
 static void install_fork_handler(void)
 {
-    pthread_atfork(NULL, NULL, after_fork_in_child);
+    pthread_atfork(NULL, NULL, lifecycle_after_fork);
 }
 
 void lifecycle_follow_forks(void)

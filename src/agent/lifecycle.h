@@ -7,6 +7,9 @@
 /* Installs the fork handler, once. */
 void lifecycle_follow_forks(void);
 
+/* That handler, for a child that was made without it. */
+void lifecycle_after_fork(void);
+
 /* Sets what a forked child does once the agent has forgotten its parent's recording and threads. */
 void lifecycle_on_fork(void (*in_child)(void));
 

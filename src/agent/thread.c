@@ -41,6 +41,15 @@ stack_t thread_signal_stack(const struct thread *thread)
     return (stack_t){.ss_sp = (char *)thread - SIGNAL_STACK_BYTES, .ss_size = SIGNAL_STACK_BYTES};
 }
 
+bool thread_memory_holds(const void *address)
+{
+    for (struct thread *thread = thread_list; thread; thread = thread->next)
+        if ((uintptr_t)address >= (uintptr_t)thread - SIGNAL_STACK_BYTES - GUARD_BYTES &&
+            (uintptr_t)address < (uintptr_t)(thread + 1))
+            return true;
+    return false;
+}
+
 static struct thread *map_thread(void)
 {
     size_t size = SIGNAL_STACK_BYTES + sizeof(struct thread);
@@ -48,6 +57,8 @@ static struct thread *map_thread(void)
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (start < 0)
         return NULL;
+    /* After mlockall, all of it would become resident and count against the program's limit. */
+    RAW_SYSCALL(SYS_munlock, start, GUARD_BYTES + size);
     if (RAW_SYSCALL(SYS_mprotect, start + GUARD_BYTES, size, PROT_READ | PROT_WRITE) < 0) {
         RAW_SYSCALL(SYS_munmap, start, GUARD_BYTES + size);
         return NULL;

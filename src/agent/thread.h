@@ -80,6 +80,9 @@ static inline struct thread_context *thread_context(const struct thread *thread)
 
 stack_t thread_signal_stack(const struct thread *thread);
 
+/* Whether the address is in any thread's struct or signal stack. */
+bool thread_memory_holds(const void *address);
+
 /* Take on a thread that a scan found, and drop one that has gone. The caller holds the lock. */
 void thread_add_found(uint32_t tid);
 void thread_drop(struct thread *thread);

@@ -3,20 +3,28 @@
 #include "agent/guest.h"
 #include "base/raw_syscall.h"
 #include "preload/environment.h"
+#include "preload/masks.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
+#include <sched.h>
+#include <stdalign.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     HEAD_BYTES = 256,     /* as much of a script's first line as the kernel reads */
     MAX_INTERPRETERS = 4, /* scripts that run scripts, as far as the kernel follows them */
+    ASIDE_STACK_BYTES = 4096,
 };
+
+/* clone under the name that sanitizers leave alone. */
+int __clone(int (*routine)(void *), void *stack, int flags, void *argument, ...);
 
 extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
@@ -51,6 +59,13 @@ static bool readable(const char *path)
 static bool look_at(int directory, const char *path, struct stat *out)
 {
     return RAW_SYSCALL(SYS_newfstatat, directory, path, out, AT_EMPTY_PATH) == 0;
+}
+
+/* Opening a pipe or a device, which exec would refuse, could have effects of its own. */
+static bool is_regular(int directory, const char *path)
+{
+    struct stat status = {0};
+    return look_at(directory, path, &status) && S_ISREG(status.st_mode);
 }
 
 static bool read_at(int fd, void *buffer, size_t size, uint64_t offset)
@@ -92,7 +107,7 @@ static bool is_foreign(int directory, const char *path)
         char text[HEAD_BYTES + 1];
         Elf64_Ehdr elf;
     } head;
-    for (int depth = 0; depth <= MAX_INTERPRETERS; depth++) {
+    for (int depth = 0; depth <= MAX_INTERPRETERS && is_regular(directory, path); depth++) {
         bool opens = *path;
         int fd = opens ? (int)RAW_SYSCALL(SYS_openat, directory, path,
                                           O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
@@ -113,54 +128,74 @@ static bool is_foreign(int directory, const char *path)
     return false;
 }
 
-/* Opening a pipe or a device, which exec would refuse, could have effects of its own. */
-static enum exec_note examine_file(int directory, const char *path)
+static const char *search_path(void)
 {
-    struct stat status = {0};
-    if (!look_at(directory, path, &status) || !S_ISREG(status.st_mode))
-        return EXEC_FAILED;
-    return is_foreign(directory, path) ? EXEC_FOREIGN_PROGRAM : EXEC_STARTING;
+    const char *folders = environment_find(environ, "PATH");
+    return folders ? folders : "/bin:/usr/bin";
 }
 
-static enum exec_note examine_in_folder(const char *folder, size_t folder_size, const char *name)
+size_t child_search_bytes(const char *name)
 {
-    size_t name_size = strlen(name) + 1;
-    if (folder_size + name_size >= PATH_MAX)
-        return EXEC_FAILED;
-    char path[folder_size + 1 + name_size];
-    char *end = mempcpy(path, folder, folder_size);
-    if (folder_size)
-        *end++ = '/';
-    memcpy(end, name, name_size);
-    if (RAW_SYSCALL(SYS_faccessat, AT_FDCWD, path, X_OK) < 0)
-        return EXEC_FAILED;
-    return examine_file(AT_FDCWD, path);
+    size_t size = strlen(search_path()) + sizeof "/" + strlen(name);
+    return size < PATH_MAX ? size : PATH_MAX;
 }
 
-static enum exec_note examine_along_path(const char *name)
+const char *child_search(const char *name, char *room, size_t room_bytes)
 {
-    const char *folder = environment_find(environ, "PATH");
-    folder = folder ? folder : "/bin:/usr/bin";
-    for (;;) {
+    if (strchr(name, '/'))
+        return name;
+    for (const char *folder = search_path();; folder++) {
         size_t size = strcspn(folder, ":");
-        enum exec_note note = examine_in_folder(folder, size, name);
-        if (note != EXEC_FAILED || !folder[size])
-            return note;
-        folder += size + 1;
+        if (size + sizeof "/" + strlen(name) <= room_bytes) {
+            stpcpy(stpcpy(mempcpy(room, folder, size), size ? "/" : ""), name);
+            if (RAW_SYSCALL(SYS_faccessat, AT_FDCWD, room, X_OK) == 0 && is_regular(AT_FDCWD, room))
+                return room;
+        }
+        folder += size;
+        if (!*folder)
+            return name;
     }
 }
 
-enum exec_note child_examine(struct child_file file, char *const *environment)
+enum exec_note child_examine(int directory, const char *path, char *const *environment)
 {
     if (!environment_preloads(environment, preload_path))
         return EXEC_ENVIRONMENT_CLEARED;
     if (!readable(preload_path) || !readable(agent_path))
         return EXEC_PRELOAD_UNREACHABLE;
-    bool searches = file.search && !strchr(file.path, '/');
-    enum exec_note note =
-        searches ? examine_along_path(file.path) : examine_file(file.directory, file.path);
-    if (note == EXEC_FOREIGN_PROGRAM)
-        return note;
+    if (is_foreign(directory, path))
+        return EXEC_FOREIGN_PROGRAM;
     return environment_find(environment, SESSION_VARIABLE) ? EXEC_STARTING
                                                            : EXEC_ENVIRONMENT_CLEARED;
+}
+
+struct examination {
+    const char *path;
+    char *const *environment;
+    enum exec_note note;
+};
+
+static int examine(void *argument)
+{
+    struct examination *examination = argument;
+    examination->note = child_examine(AT_FDCWD, examination->path, examination->environment);
+    return 0;
+}
+
+/* On a momentary thread, which has a copy of the table of descriptors. */
+enum exec_note child_examine_aside(const char *path, char *const *environment)
+{
+    if (__libc_single_threaded)
+        return child_examine(AT_FDCWD, path, environment);
+
+    struct examination examination = {path, environment, EXEC_STARTING};
+    alignas(16) char stack[ASIDE_STACK_BYTES];
+    int saved_errno = errno;
+    uint64_t mask = mask_change(SIG_SETMASK, MASK_ALL);
+    if (__clone(examine, stack + sizeof stack,
+                CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, &examination) < 0)
+        examine(&examination);
+    mask_change(SIG_SETMASK, mask);
+    errno = saved_errno;
+    return examination.note;
 }

@@ -6,22 +6,23 @@
 
 #include <stdbool.h>
 
-/* A program's file, as the exec and spawn calls name it. */
-struct child_file {
-    int directory; /* or AT_FDCWD. If `path` is empty, the file itself */
-    const char *path;
-    bool search; /* along PATH */
-};
-
 /* Finds the files of our libraries and of our loader. Context: once, at the start. */
 void child_prepare(void);
 
 /* This library, as LD_PRELOAD names it. */
 const char *child_library(void);
 
-/* What will become of the program.
- * Context: signal-safe, and safe in a vforked child. Keeps errno. */
-enum exec_note child_examine(struct child_file file, char *const *environment);
+/* Context for the rest: signal-safe, and safe in a vforked child. They keep errno. */
+
+/* The file that execvp will find for `name`, in `room`; or `name` itself. */
+const char *child_search(const char *name, char *room, size_t room_bytes);
+size_t child_search_bytes(const char *name);
+
+/* What will become of a program that is named as for execveat. Opens its file for a moment. */
+enum exec_note child_examine(int directory, const char *path, char *const *environment);
+
+/* The same for a caller whose threads will live on: they never see the descriptor. */
+enum exec_note child_examine_aside(const char *path, char *const *environment);
 
 static inline bool child_cannot_load_us(enum exec_note note)
 {

@@ -48,11 +48,15 @@ static int replace_program(struct exec exec, char *const *environment)
     if (!preload_recording() || !exec.path)
         return call_real(&exec, environment);
 
-    struct child_file file = {exec.directory, exec.path, exec.function == EXECVPE};
-    enum exec_note note = child_examine(file, environment);
+    bool searches = exec.function == EXECVPE;
+    char room[searches ? child_search_bytes(exec.path) : 1];
+    const char *path = searches ? child_search(exec.path, room, sizeof room) : exec.path;
+    enum exec_note note = child_examine(exec.directory, path, environment);
+    if (!*path && exec.arguments)
+        path = exec.arguments[0];
     pid_t pid = (pid_t)RAW_SYSCALL(SYS_getpid);
     lark_private_note_end();
-    lark_private_note_exec(pid, exec.path, note);
+    lark_private_note_exec(pid, path, note);
     uint64_t ignored = actions_expose_ignored();
     masks_give_back();
 
@@ -60,7 +64,7 @@ static int replace_program(struct exec exec, char *const *environment)
                                             : call_real(&exec, environment);
     actions_hide_ignored(ignored);
     masks_take_over(MASK_IS_PROGRAMS);
-    lark_private_note_exec(pid, exec.path, EXEC_FAILED);
+    lark_private_note_exec(pid, path, EXEC_FAILED);
     return result;
 }
 

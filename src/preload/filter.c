@@ -2,6 +2,7 @@
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,10 +22,14 @@ static void reach(uint8_t *states, size_t count, size_t target, enum knowledge s
         states[target] = states[target] == UNREACHED || states[target] == state ? state : UNKNOWN;
 }
 
-static bool is_mild(uint32_t verdict)
+static enum filter_verdict verdict_of(struct sock_filter step)
 {
-    uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
-    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG || action == SECCOMP_RET_ERRNO;
+    uint32_t action = step.k & SECCOMP_RET_ACTION_FULL;
+    if (BPF_RVAL(step.code) != BPF_K)
+        return FILTER_PUNISHES;
+    if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG)
+        return FILTER_ALLOWS;
+    return action == SECCOMP_RET_ERRNO ? FILTER_REFUSES : FILTER_PUNISHES;
 }
 
 static bool test(struct sock_filter jump, uint32_t value)
@@ -52,21 +57,21 @@ static enum knowledge state_after(struct sock_filter step, enum knowledge before
     return writes ? UNKNOWN : before;
 }
 
-bool filter_spares(const struct sock_fprog *filter, long number)
+enum filter_verdict filter_judge(const struct sock_fprog *filter, long number)
 {
     size_t count = filter->len;
     uint8_t states[count + 1];
     for (size_t i = 0; i < count; i++)
         states[i] = i == 0 ? UNKNOWN : UNREACHED;
 
+    enum filter_verdict worst = FILTER_ALLOWS;
     for (size_t i = 0; i < count; i++) {
         struct sock_filter step = filter->filter[i];
         enum knowledge state = states[i];
         if (state == UNREACHED)
             continue;
         if (BPF_CLASS(step.code) == BPF_RET) {
-            if (BPF_RVAL(step.code) != BPF_K || !is_mild(step.k))
-                return false;
+            worst = verdict_of(step) > worst ? verdict_of(step) : worst;
         } else if (BPF_CLASS(step.code) != BPF_JMP) {
             reach(states, count, i + 1, state_after(step, state));
         } else if (BPF_OP(step.code) == BPF_JA) {
@@ -80,5 +85,5 @@ bool filter_spares(const struct sock_fprog *filter, long number)
                 reach(states, count, i + 1 + step.jf, state);
         }
     }
-    return true;
+    return worst;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <linux/filter.h>
-#include <stdbool.h>
 
-/* Whether the filter can answer the system call, whatever its arguments, in no worse way than with
- * an error. In doubt it says no. Signal-safe. */
-bool filter_spares(const struct sock_fprog *filter, long number);
+enum filter_verdict { FILTER_ALLOWS, FILTER_REFUSES, FILTER_PUNISHES };
+
+/* The worst that the filter can answer to the system call, whatever its arguments: to let it
+ * through, to fail it with an errno, or anything else. In doubt it errs on the bad side. */
+enum filter_verdict filter_judge(const struct sock_fprog *filter, long number);

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 _Atomic enum preload_state preload_state;
+struct settings preload_settings;
 
 static bool carrier_reserved;
 
@@ -33,6 +34,12 @@ bool preload_in_borrowed_memory(void)
     if (*memory_owner == 0)
         claim_memory();
     return *memory_owner != RAW_SYSCALL(SYS_getpid);
+}
+
+void preload_follow_fork(void)
+{
+    claim_memory();
+    lark_private_follow_fork();
 }
 
 static bool map_memory_owner(void)
@@ -53,6 +60,7 @@ static void give_everything_back(enum preload_state state)
 
 static void start_recording(const struct session *session)
 {
+    preload_settings = session->settings;
     carrier_reserved = true;
     preload_state = PRELOAD_RECORDING;
     claim_memory();

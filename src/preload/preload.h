@@ -8,6 +8,8 @@
  * This header has the state of the process. Unless it is recording, wrappers pass straight on. */
 #pragma once
 
+#include "wire/session.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -19,6 +21,7 @@ enum preload_state {
 };
 
 extern _Atomic enum preload_state preload_state;
+extern struct settings preload_settings; /* zeros until recording starts */
 
 static inline bool preload_recording(void)
 {
@@ -30,6 +33,9 @@ void preload_start(void);
 
 /* Stops for good, and gives the program its signal and its alternate stack back. */
 void preload_retreat(void);
+
+/* Does in a new child what the fork handlers would have done. */
+void preload_follow_fork(void);
 
 /* Whether this is a vforked child, where a write to our variables would change the parent's.
  * Context: signal-safe, while recording. */

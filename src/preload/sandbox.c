@@ -1,5 +1,5 @@
-/* A seccomp filter lists the system calls that the program makes, and may kill it for ours. We read
- * each filter before it is installed, and leave if it might. */
+#include "preload/sandbox.h"
+
 #include "preload/filter.h"
 #include "preload/preload.h"
 #include "preload/real.h"
@@ -8,27 +8,11 @@
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-/* Every call that the agent or the wrappers make, here or in a child. */
-static const long our_calls[] = {
-    SYS_clock_gettime,
-    SYS_close,
-    SYS_connect,
-    SYS_faccessat,
-    SYS_fcntl,
-    SYS_ftruncate,
+/* Without these, the program's own signals would go astray. */
+static const long vital_calls[] = {
     SYS_getpid,
     SYS_gettid,
-    SYS_madvise,
-    SYS_memfd_create,
-    SYS_mmap,
-    SYS_mprotect,
-    SYS_munmap,
-    SYS_newfstatat,
-    SYS_openat,
-    SYS_prctl,
-    SYS_pread64,
     SYS_rt_sigaction,
     SYS_rt_sigpending,
     SYS_rt_sigprocmask,
@@ -36,27 +20,46 @@ static const long our_calls[] = {
     SYS_rt_sigreturn,
     SYS_rt_sigtimedwait,
     SYS_rt_tgsigqueueinfo,
-    SYS_sendmsg,
     SYS_sigaltstack,
-    SYS_socket,
-    SYS_timer_create,
-    SYS_timer_delete,
-    SYS_timer_settime,
+    SYS_kill,
 };
+
+/* If one of these fails, only the profile suffers. Children make some of them. */
+static const long other_calls[] = {
+    SYS_clock_gettime, SYS_clone,        SYS_close,        SYS_connect,      SYS_faccessat,
+    SYS_fcntl,         SYS_ftruncate,    SYS_futex,        SYS_getcwd,       SYS_getsockopt,
+    SYS_madvise,       SYS_memfd_create, SYS_mlock2,       SYS_mmap,         SYS_mprotect,
+    SYS_munlock,       SYS_munmap,       SYS_nanosleep,    SYS_newfstatat,   SYS_openat,
+    SYS_prctl,         SYS_pread64,      SYS_prlimit64,    SYS_read,         SYS_readlinkat,
+    SYS_sendmsg,       SYS_socket,       SYS_timer_create, SYS_timer_delete, SYS_timer_settime,
+};
+
+/* Likewise, and made only at rates above the kernel's tick. */
+static const long perf_calls[] = {SYS_close_range, SYS_perf_event_open, SYS_tgkill};
+
+static bool tolerates(const struct sock_fprog *filter, const long *calls, size_t count,
+                      enum filter_verdict worst)
+{
+    for (size_t i = 0; i < count; i++)
+        if (filter_judge(filter, calls[i]) > worst)
+            return false;
+    return true;
+}
 
 static bool spares_us(const struct sock_fprog *filter)
 {
     /* Libraries pass no filter, or an empty one, to learn what the kernel supports. */
     if (!filter || !filter->filter || filter->len > BPF_MAXINSNS)
         return true;
-    for (size_t i = 0; i < COUNT_OF(our_calls); i++)
-        if (!filter_spares(filter, our_calls[i]))
-            return false;
-    return true;
+    return tolerates(filter, vital_calls, COUNT_OF(vital_calls), FILTER_ALLOWS) &&
+           tolerates(filter, other_calls, COUNT_OF(other_calls), FILTER_REFUSES) &&
+           (!(preload_settings.flags & SETTINGS_PERF_EVENTS) ||
+            tolerates(filter, perf_calls, COUNT_OF(perf_calls), FILTER_REFUSES));
 }
 
 static void before_seccomp(bool strict, long filter)
 {
+    preload_start(); /* or our constructor would come later, under the filter */
     if (preload_recording() && (strict || !spares_us((const struct sock_fprog *)filter)))
         preload_retreat();
 }
@@ -68,8 +71,17 @@ static void before_prctl(long option, long mode, long filter)
         before_seccomp(mode == SECCOMP_MODE_STRICT, filter);
 }
 
-/* Like the C library, these two take the most arguments that there can be. */
+void sandbox_before_syscall(long number, long a, long b, long c)
+{
+    if (number == SYS_prctl)
+        before_prctl(a, b, c);
+    else if (number == SYS_seccomp && (unsigned)a == SECCOMP_SET_MODE_FILTER)
+        before_seccomp(false, c);
+    else if (number == SYS_seccomp && (unsigned)a == SECCOMP_SET_MODE_STRICT && (unsigned)b == 0)
+        before_seccomp(true, 0); /* with flags, it is another such question */
+}
 
+/* Like the C library's, it takes the most arguments that there can be. */
 EXPORTED int prctl(int option, ...)
 {
     va_list list;
@@ -79,20 +91,4 @@ EXPORTED int prctl(int option, ...)
     va_end(list);
     before_prctl(option, a, b);
     return REAL(prctl)(option, a, b, c, d);
-}
-
-EXPORTED long syscall(long number, ...)
-{
-    va_list list;
-    va_start(list, number);
-    long a = va_arg(list, long), b = va_arg(list, long), c = va_arg(list, long),
-         d = va_arg(list, long), e = va_arg(list, long), f = va_arg(list, long);
-    va_end(list);
-    if (number == SYS_prctl)
-        before_prctl(a, b, c);
-    else if (number == SYS_seccomp && (unsigned)a == SECCOMP_SET_MODE_FILTER)
-        before_seccomp(false, c);
-    else if (number == SYS_seccomp && (unsigned)a == SECCOMP_SET_MODE_STRICT && (unsigned)b == 0)
-        before_seccomp(true, 0); /* with flags, it is another such question */
-    return REAL(syscall)(number, a, b, c, d, e, f);
 }

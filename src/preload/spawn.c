@@ -6,7 +6,6 @@
 #include "preload/preload.h"
 #include "preload/real.h"
 
-#include <fcntl.h>
 #include <paths.h>
 #include <pthread.h>
 #include <spawn.h>
@@ -35,25 +34,40 @@ static posix_spawnattr_t with_true_mask(const posix_spawnattr_t *given)
     return attributes;
 }
 
-static int spawn(bool search, pid_t *out, const char *path, const posix_spawn_file_actions_t *files,
-                 const posix_spawnattr_t *given, char *const *arguments, char *const *environment)
+struct spawn {
+    spawn_function *real;
+    bool searches;
+    const char *path;
+    const posix_spawn_file_actions_t *files;
+    const posix_spawnattr_t *attributes;
+    char *const *arguments;
+};
+
+static int call_real(pid_t *out, const struct spawn *spawn, char *const *environment,
+                     bool without_us)
 {
-    spawn_function *real = search ? REAL(posix_spawnp) : REAL(posix_spawn);
-    enum exec_note note = EXEC_STARTING;
-    if (preload_recording())
-        note = child_examine((struct child_file){AT_FDCWD, path, search}, environment);
-    bool without_us = child_cannot_load_us(note) || preload_state == PRELOAD_SANDBOXED;
     char *room[without_us ? environment_copy_words(environment) : 1];
     if (without_us)
         environment = environment_copy_without(environment, child_library(), room);
-    if (!preload_recording())
-        return real(out, path, files, given, arguments, environment);
+    return spawn->real(out, spawn->path, spawn->files, spawn->attributes, spawn->arguments,
+                       environment);
+}
 
-    posix_spawnattr_t attributes = with_true_mask(given);
+static int start_child(pid_t *out, struct spawn spawn, char *const *environment)
+{
+    if (!preload_recording())
+        return call_real(out, &spawn, environment, preload_state == PRELOAD_SANDBOXED);
+
+    char room[spawn.searches ? child_search_bytes(spawn.path) : 1];
+    const char *path = spawn.searches ? child_search(spawn.path, room, sizeof room) : spawn.path;
+    enum exec_note note = child_examine_aside(path, environment);
+    posix_spawnattr_t attributes = with_true_mask(spawn.attributes);
+    spawn.attributes = &attributes;
     pid_t child;
     out = out ? out : &child;
+
     uint64_t ignored = actions_expose_ignored();
-    int error = real(out, path, files, &attributes, arguments, environment);
+    int error = call_real(out, &spawn, environment, child_cannot_load_us(note));
     actions_hide_ignored(ignored);
     if (!error)
         lark_private_note_exec(*out, path, note);
@@ -64,14 +78,16 @@ EXPORTED int posix_spawn(pid_t *out, const char *path, const posix_spawn_file_ac
                          const posix_spawnattr_t *attributes, char *const arguments[],
                          char *const environment[])
 {
-    return spawn(false, out, path, files, attributes, arguments, environment);
+    struct spawn spawn = {REAL(posix_spawn), false, path, files, attributes, arguments};
+    return start_child(out, spawn, environment);
 }
 
 EXPORTED int posix_spawnp(pid_t *out, const char *name, const posix_spawn_file_actions_t *files,
                           const posix_spawnattr_t *attributes, char *const arguments[],
                           char *const environment[])
 {
-    return spawn(true, out, name, files, attributes, arguments, environment);
+    struct spawn spawn = {REAL(posix_spawnp), true, name, files, attributes, arguments};
+    return start_child(out, spawn, environment);
 }
 
 /* A shell inherits from the process itself, so for a while the process shows its true state. */
@@ -84,8 +100,7 @@ static struct exposure expose_to_shell(void)
 {
     if (!preload_recording())
         return (struct exposure){0};
-    enum exec_note note =
-        child_examine((struct child_file){AT_FDCWD, _PATH_BSHELL, false}, environ);
+    enum exec_note note = child_examine_aside(_PATH_BSHELL, environ);
     if (child_cannot_load_us(note))
         environment_drop_in_place(environ, child_library());
     if (note != EXEC_STARTING)
