@@ -10,7 +10,7 @@ endfunction()
 # Links a shared library that a profiled program will load.
 function(lark_link_as_guest target)
   target_link_options(${target} PRIVATE
-    LINKER:-z,now             # lazy binding would run the dynamic linker in a handler
+    LINKER:-z,now,-z,relro    # lazy binding would run the dynamic linker in a handler
     LINKER:-z,nodelete        # unloading would leave a handler or a thread with no code
     LINKER:-z,noseparate-code # two mappings for the loader to make in each process, not four
     LINKER:-O1,--gc-sections,--exclude-libs,ALL)

@@ -8,6 +8,7 @@
 #include "preload/environment.h"
 #include "preload/masks.h"
 #include "preload/real.h"
+#include "preload/rebind.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -64,6 +65,7 @@ static void start_recording(const struct session *session)
     carrier_reserved = true;
     preload_state = PRELOAD_RECORDING;
     claim_memory();
+    rebind_to_libc();
     child_prepare();
     actions_take_over();
     altstack_take_over();

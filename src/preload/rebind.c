@@ -1,0 +1,61 @@
+#include "preload/rebind.h"
+
+#include "agent/guest.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+static const struct link_map *module_at(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+/* The loader has made the addresses among these absolute. */
+static uintptr_t dynamic_entry(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* Blocks pass between us and the C library, which uses the program's allocator. */
+static bool allocates(const char *name)
+{
+    return strstr(name, "alloc") || strcmp(name, "free") == 0;
+}
+
+static void rebind_slot(void **slot, const char *name)
+{
+    void *libc = dlopen(LIBC_SO, RTLD_NOLOAD | RTLD_NOW);
+    void *function = libc ? dlsym(libc, name) : NULL;
+    void *page = (void *)((uintptr_t)slot & -getauxval(AT_PAGESZ));
+    if (function && mprotect(page, 1, PROT_READ | PROT_WRITE) == 0) {
+        *slot = function;
+        mprotect(page, 1, PROT_READ);
+    }
+}
+
+void rebind_to_libc(void)
+{
+    const struct link_map *libc = module_at(gnu_get_libc_version);
+    const struct link_map *ours[] = {module_at(rebind_to_libc), module_at(lark_private_attach)};
+    for (size_t i = 0; i < COUNT_OF(ours); i++) {
+        const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(ours[i], DT_JMPREL);
+        const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(ours[i], DT_SYMTAB);
+        const char *names = (const char *)dynamic_entry(ours[i], DT_STRTAB);
+        for (size_t j = 0; j < dynamic_entry(ours[i], DT_PLTRELSZ) / sizeof *calls; j++) {
+            void **slot = (void **)(ours[i]->l_addr + calls[j].r_offset);
+            const struct link_map *callee = module_at(*slot);
+            const char *name = names + symbols[ELF64_R_SYM(calls[j].r_info)].st_name;
+            if (callee != libc && callee != ours[0] && callee != ours[1] && !allocates(name))
+                rebind_slot(slot, name);
+        }
+    }
+}
