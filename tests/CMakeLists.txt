@@ -33,6 +33,10 @@ foreach(source IN LISTS fuzz_tests)
   endif()
 endforeach()
 
+# A program with which tests compare the symbols layer with other readers.
+add_executable(symbolize support/symbolize.c)
+target_link_libraries(symbolize PRIVATE lark_reading)
+
 # Each system/test_*.py drives the built product. Debian's Python is the one that has its packages.
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(source IN LISTS system_tests)

@@ -1,5 +1,6 @@
 #include "symbols/jitdump.h"
 
+#include "base/cursor.h"
 #include "symbols/names.h"
 
 #include <stdlib.h>
@@ -13,6 +14,7 @@ enum {
     /* V8 allows for the ELF header that `perf inject` puts in front of the code. */
     V8_LINE_BIAS = 0x40,
     MAX_FILES = 256, /* for one piece of code */
+    MAX_PADDING_BYTES = 8,
 };
 
 enum { KIND_LOAD, KIND_MOVE, KIND_LINES, KIND_CLOSE };
@@ -46,29 +48,18 @@ struct line_entry {
     uint32_t line, discriminator;
 };
 
-/* Nothing in a dump is aligned. */
-struct input {
-    const char *next;
-    size_t size;
-};
-
-static bool take(struct input *input, void *out, size_t size)
+/* Nothing in a dump is aligned, so each structure is copied out. */
+static bool take(struct cursor *input, void *out, size_t size)
 {
-    if (size > input->size)
-        return false;
-    memcpy(out, input->next, size);
-    *input = (struct input){input->next + size, input->size - size};
-    return true;
+    const uint8_t *bytes = cursor_take(input, size);
+    if (bytes)
+        memcpy(out, bytes, size);
+    return bytes != NULL;
 }
 
-static const char *take_text(struct input *input)
+static const char *take_text(struct cursor *input)
 {
-    const char *text = input->next;
-    size_t size = strnlen(text, input->size) + 1;
-    if (size > input->size)
-        return NULL;
-    *input = (struct input){text + size, input->size - size};
-    return text;
+    return (const char *)cursor_take(input, strnlen((const char *)input->next, input->left) + 1);
 }
 
 static void drop_lines(struct jitdump *dump)
@@ -77,36 +68,37 @@ static void drop_lines(struct jitdump *dump)
     pool_free(&dump->files);
 }
 
-static void read_lines(struct jitdump *dump, struct input input)
+/* False if the table is damaged. Node 20 writes freed memory, NULs and all, for a script's path. */
+static bool read_lines(struct jitdump *dump, struct cursor input)
 {
-    drop_lines(dump);
     struct lines_record record;
     if (!take(&input, &record, sizeof record))
-        return;
+        return false;
     dump->lines_address = record.address;
 
     uint32_t file = 0;
     uint64_t last_offset = 0;
-    for (uint64_t i = 0; i < record.count && file < MAX_FILES; i++) {
+    for (uint64_t i = 0; i < record.count; i++) {
         struct line_entry entry;
         const char *path = take(&input, &entry, sizeof entry) ? take_text(&input) : NULL;
         if (!path)
-            return;
+            return false;
         if (strcmp(path, "\xff") != 0) /* which stands for the path before */
             file = pool_add(&dump->files, path, strnlen(path, NAME_MAX_BYTES));
         uint64_t offset = entry.address - dump->line_bias - record.address;
-        if (offset < last_offset || offset > UINT32_MAX)
-            continue;
-        last_offset = offset;
+        if (offset > UINT32_MAX || file > MAX_FILES)
+            return false;
         /* The first file is the function's own, which is scope 0. */
         struct code_line line = {(uint32_t)offset, entry.line, file ? file - 1 : 0};
-        if (!ARRAY_PUSH(&dump->lines, line))
-            return;
+        if (offset >= last_offset && !ARRAY_PUSH(&dump->lines, line))
+            return false;
+        last_offset = MAX(last_offset, offset);
     }
+    return input.left <= MAX_PADDING_BYTES;
 }
 
 static void read_load(struct jitdump *dump, struct code_map *map, uint64_t time_ns,
-                      struct input input)
+                      struct cursor input)
 {
     struct load_record record;
     const char *text = take(&input, &record, sizeof record) ? take_text(&input) : NULL;
@@ -131,7 +123,7 @@ static void read_load(struct jitdump *dump, struct code_map *map, uint64_t time_
 }
 
 static void read_record(struct jitdump *dump, struct code_map *map, uint32_t kind, uint64_t time_ns,
-                        struct input input)
+                        struct cursor input)
 {
     struct move_record move;
     dump->known_until_ns = MAX(dump->known_until_ns, time_ns);
@@ -144,7 +136,9 @@ static void read_record(struct jitdump *dump, struct code_map *map, uint32_t kin
             code_map_move(map, time_ns, move.old_address, move.new_address);
         break;
     case KIND_LINES:
-        read_lines(dump, input);
+        drop_lines(dump);
+        if (!read_lines(dump, input))
+            drop_lines(dump);
         break;
     case KIND_CLOSE:
         dump->known_until_ns = UINT64_MAX;
@@ -160,7 +154,7 @@ static void give_up(struct jitdump *dump)
     dump->known_until_ns = UINT64_MAX;
 }
 
-static uint64_t read_header(struct jitdump *dump, struct input input)
+static uint64_t read_header(struct jitdump *dump, struct cursor input)
 {
     struct file_header header;
     if (!take(&input, &header, sizeof header))
@@ -178,9 +172,9 @@ static uint64_t read_header(struct jitdump *dump, struct input input)
 uint64_t jitdump_parse(struct jitdump *dump, struct code_map *map, uint64_t fallback_ns,
                        const char *bytes, size_t size)
 {
-    uint64_t done = dump->has_header ? 0 : read_header(dump, (struct input){bytes, size});
+    uint64_t done = dump->has_header ? 0 : read_header(dump, cursor_make(bytes, size));
     while (dump->has_header && !dump->is_corrupt && done < size) {
-        struct input input = {bytes + done, size - done};
+        struct cursor input = cursor_make(bytes + done, size - done);
         struct record_prefix prefix;
         if (!take(&input, &prefix, sizeof prefix))
             break;
@@ -189,10 +183,10 @@ uint64_t jitdump_parse(struct jitdump *dump, struct code_map *map, uint64_t fall
             break;
         }
         size_t body_size = MIN(prefix.size, JITDUMP_MAX_RECORD_BYTES) - sizeof prefix;
-        if (body_size > input.size)
+        if (body_size > input.left)
             break;
         read_record(dump, map, prefix.kind, dump->has_usable_times ? prefix.time : fallback_ns,
-                    (struct input){input.next, body_size});
+                    cursor_split(&input, body_size));
         done += prefix.size;
     }
     return done;

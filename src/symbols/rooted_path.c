@@ -53,8 +53,12 @@ static int follow_link(struct walk *walk, int link_fd)
 static int step(struct walk *walk, const char *name)
 {
     bool upwards = strcmp(name, "..") == 0;
-    if (!*name || strcmp(name, ".") == 0 || (upwards && walk->depth == 0))
+    if (!*name || strcmp(name, ".") == 0)
         return 0;
+    if (upwards && walk->depth <= 1) {
+        move_to(walk, walk->root_fd, 0);
+        return 0;
+    }
     int fd = openat(walk->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return -errno;

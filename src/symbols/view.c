@@ -2,6 +2,7 @@
 
 #include "symbols/rights.h"
 #include "symbols/rooted_path.h"
+#include "symbols/roots.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -82,7 +83,7 @@ static int take_root(struct view *view)
         !is_other_file(proc_path(view, "ns/mnt").text, "/proc/self/ns/mnt"))
         return -1;
     view->root_path = read_path_link(view, "root");
-    return open(root.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return roots_acquire(root.text);
 }
 
 static bool next_number(const char **text, unsigned long *number)
@@ -166,7 +167,7 @@ void view_release(struct view *view)
     if (!view || atomic_fetch_sub(&view->references, 1) > 1)
         return;
     if (view->root_fd >= 0)
-        close(view->root_fd);
+        roots_release(view->root_fd);
     free(view->rights.groups.items);
     free(view->root_path);
     free(view->directory);
