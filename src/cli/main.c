@@ -11,6 +11,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"record", command_record, "Run a command and write a profile of it"},
     {"help", command_help, "Describe a command"},
     {0},
 };

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* A sample whose parts lie within its record, with terminated labels and known marks. */
+/* A sample whose parts lie within its record, with terminated labels. */
 struct checked_sample {
     const struct record_sample *record;
     const uint64_t *frames;    /* leaf first; a later stage may put in others */

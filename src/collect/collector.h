@@ -37,7 +37,12 @@ void collector_expect(struct collector *collector, pid_t pid, const char *path);
  * is waiting first. Returns how many nanoseconds to wait before the next drain. */
 uint64_t collector_drain(struct collector *collector);
 
-/* Drains, then delivers all that is owed: samples held back, and CPU time that none has caught. */
+/* Reads the CPU clock of every process, and finds those that have ended. */
+void collector_look(struct collector *collector);
+
+/* Drains, then delivers all that is owed: samples held back, and CPU time up to the last look that
+ * none has caught. Look first, and then add every region that is waiting: time that a process has
+ * spent since an exec must not be settled before its samples are in. */
 void collector_flush(struct collector *collector);
 
 /* Flushes for the last time, tells each process that still runs to stop, and lets go of it. */

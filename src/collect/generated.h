@@ -18,6 +18,7 @@ struct generated {
     struct jit_files *files; /* NULL until an address needs them */
     ARRAY(uint64_t) held;    /* records, oldest first */
     size_t held_start;
+    uint64_t updated_ns;
 };
 
 void generated_free(struct generated *generated);
@@ -30,8 +31,7 @@ size_t generated_name(struct generated *generated, uint64_t address, uint64_t ti
                       struct source_frame frames[SOURCE_MAX_FRAMES]);
 
 /* Keeps a copy of the sample if a file may yet name its code, and says whether it did. */
-bool generated_hold(struct generated *generated, const struct checked_sample *sample,
-                    uint64_t now_ns);
+bool generated_hold(struct generated *generated, const struct checked_sample *sample);
 
 /* Takes out the oldest held sample if its names are final, room is short, or `all` is set. It is
  * valid until the next call of generated_hold() or generated_release(). */

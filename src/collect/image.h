@@ -8,9 +8,10 @@
 #include "collect/pipeline.h"
 #include "collect/source.h"
 #include "collect/tids.h"
+#include "wire/frame.h"
 
-#define IMAGE_UNSAMPLED "[unsampled]"
-#define IMAGE_LOST "[lost]"
+/* The frame of generated code that has no name. */
+#define IMAGE_UNNAMED_CODE "[generated code]"
 
 struct image {
     struct pipeline *pipeline;
@@ -21,7 +22,7 @@ struct image {
     struct tids tids;
     char name[REGION_NAME_BYTES];
     uint64_t clock_shift_ns; /* ours less the program's, which differ in a time namespace */
-    uint64_t drained_ns;     /* when the last drain ended its copying, on our clock */
+    uint64_t read_ns;        /* when the lanes were last copied, on our clock */
     ARRAY(uint32_t) modules; /* by a frame's space: the id in the stacks, or 0 if not yet seen */
 };
 
@@ -43,6 +44,9 @@ void image_release_samples(struct image *image, bool all);
 
 /* The stack for frames of this image, leaf first, as they were at a time on the program's clock. */
 uint32_t image_stack(struct image *image, const uint64_t *frames, uint32_t count, uint64_t time_ns);
+
+/* The stack of one mark. */
+uint32_t image_mark_stack(struct image *image, enum frame_mark mark);
 
 /* The labels of a sample. Of `record`, the frames and what follows them are not looked at. */
 void image_labels(struct image *image, const struct record_sample *record, const char *own_labels,

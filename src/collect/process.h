@@ -23,9 +23,7 @@ struct process {
     uint64_t advanced_ns; /* settled while its threads ran, which may yet report it themselves */
     char successor[REGION_NAME_BYTES]; /* the program that it is becoming by exec, if any */
 
-    /* The collector's. */
-    struct process *next;
-    bool is_leaving;
+    struct process *next; /* the collector's */
 };
 
 /* Takes over `image` and `pidfd`, unless it returns NULL because memory ran out. */
@@ -36,6 +34,9 @@ void process_destroy(struct process *process);
 
 /* Finishes with the current image, and goes on with the one that exec has put in its place. */
 void process_replace_image(struct process *process, struct image *image, struct batch *batch);
+
+/* The name of the program that it runs. */
+const char *process_name(const struct process *process);
 
 /* Reads its CPU clock, and finds out whether it has ended. */
 void process_look(struct process *process, uint64_t now_ns);

@@ -10,5 +10,6 @@ enum program_obstacle {
     PROGRAM_FOREIGN, /* for another processor or C library */
 };
 
-/* A script is judged by its interpreter. A relative path starts at the view's directory. */
+/* A script is judged by its interpreter. A relative path starts at the view's directory, and a bare
+ * name is looked for along our own PATH. */
 enum program_obstacle program_inspect(const struct view *view, const char *path);

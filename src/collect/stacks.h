@@ -2,7 +2,7 @@
  * addresses until a profile is built.
  *
  * An id indexes its array and holds for as long as the table does. Id 0 means none, which is also
- * what a call returns when memory has run out. */
+ * the frame or module that a call returns when memory has run out. A stack is then folded. */
 #pragma once
 
 #include "support/pool.h"
@@ -11,7 +11,8 @@
 /* From here on a stack that is new gets folded. The table then takes about 100 MB. */
 enum { STACKS_MAX_NODES = 4000000 };
 
-#define STACKS_FOLDED "[folded]"
+/* The stack "[folded]", which stands in for callers that have had to go. */
+enum { STACKS_FOLDED_ROOT = 1 };
 
 enum stack_frame_kind { STACK_FRAME_NATIVE, STACK_FRAME_MANAGED, STACK_FRAME_MARK };
 
@@ -72,7 +73,7 @@ uint32_t stacks_add(struct stacks *stacks, const uint32_t *frames, size_t count)
 /* The stack of one mark. */
 uint32_t stacks_add_mark(struct stacks *stacks, const char *name);
 
-/* The stack's leaf function alone, called by STACKS_FOLDED, so that self time stays true. */
+/* The stack's leaf alone, called by "[folded]", so that self time stays true. */
 uint32_t stacks_fold(struct stacks *stacks, uint32_t stack);
 
 static inline const struct stack_line *stacks_lines(const struct stacks *stacks,

@@ -2,8 +2,8 @@
  * moment. Its totals are exact however much detail has had to go. */
 #pragma once
 
+#include "collect/naming.h"
 #include "collect/pipeline.h"
-#include "profile/profile.h"
 
 enum {
     TALLY_DEFAULT_MAX_ROWS = 50000,
@@ -16,12 +16,6 @@ struct tally_options {
     uint32_t max_rows; /* 0 for the default */
     uint64_t period_ns;
     uint64_t start_ns; /* on CLOCK_MONOTONIC; 0 for now */
-};
-
-/* Told now and then how many of the frames have been named. */
-struct tally_progress {
-    void (*report)(void *context, size_t done, size_t total);
-    void *context;
 };
 
 struct tally;
@@ -38,4 +32,4 @@ int64_t tally_total(const struct tally *tally, enum value_type type);
 /* Names the frames, and returns a profile that ends at `end_ns`, with its notes. `progress` may be
  * NULL. Returns NULL if memory ran out. */
 struct profile *tally_profile(const struct tally *tally, uint64_t end_ns,
-                              const struct tally_progress *progress);
+                              const struct naming_progress *progress);

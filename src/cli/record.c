@@ -1,0 +1,115 @@
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "collect/tally.h"
+#include "record/recording.h"
+
+#include <stdio.h>
+
+enum { MAX_RATE_HZ = 10000, MAX_ROWS = 10000000 };
+
+enum { RATE = 0x100, DEPTH, DELAY, DURATION, WAIT, ROWS };
+
+static const char help[] =
+    "Usage: stacklark record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Runs a command, samples the stacks of all its threads and child processes, and\n"
+    "writes one pprof file that holds its own symbols.\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output FILE    Where to write it (default: " CLI_DEFAULT_FILE ")\n"
+    "      --rate HZ        Samples for each second of CPU time, from 1 to 10000\n"
+    "                       (default: the kernel's tick, up to 1000)\n"
+    "      --depth FRAMES   The deepest stack to keep, up to 4096 (default: 1024)\n"
+    "      --delay TIME     Leave out the start of the run, such as 500ms or 2m\n"
+    "      --duration TIME  Stop and write the file after this long; the command runs on\n"
+    "      --wait           Go on until the daemons that the command left have ended\n"
+    "      --max-rows N     Give up detail to stay within N rows (default: 50000)\n"
+    "  -q, --quiet          Print nothing but errors\n"
+    "  -h, --help           Print this help\n"
+    "\n"
+    "The exit status is the command's, or 128+N if signal N killed it. It is 125 if the\n"
+    "recording failed, 126 if the command cannot be run and 127 if it was not found.\n";
+
+static bool parse_count(const char *option, uint32_t min, uint32_t max, uint32_t *out)
+{
+    uint64_t number;
+    if (!cli_parse_integer(option, optarg, min, max, &number))
+        return false;
+    *out = (uint32_t)number;
+    return true;
+}
+
+static bool parse_rate(struct recording_options *options)
+{
+    uint32_t rate_hz;
+    if (!parse_count("--rate", 1, MAX_RATE_HZ, &rate_hz))
+        return false;
+    options->settings.period_ns = NS_PER_S / rate_hz;
+    options->rate_was_asked = true;
+    return true;
+}
+
+static bool take_option(struct recording_options *options, int option)
+{
+    switch (option) {
+    case 'o':
+        options->output_path = optarg;
+        return *optarg || cli_error("--output takes the name of a file");
+    case 'q':
+        options->quiet = true;
+        return true;
+    case WAIT:
+        options->wait_for_daemons = true;
+        return true;
+    case RATE:
+        return parse_rate(options);
+    case DEPTH:
+        return parse_count("--depth", 1, SETTINGS_MAX_DEPTH, &options->settings.depth);
+    case ROWS:
+        return parse_count("--max-rows", TALLY_MIN_ROWS, MAX_ROWS, &options->max_rows);
+    case DELAY:
+        return cli_parse_duration("--delay", optarg, &options->delay_ns);
+    case DURATION:
+        return cli_parse_duration("--duration", optarg, &options->duration_ns) &&
+               (options->duration_ns > 0 || cli_error("--duration must be longer than 0"));
+    default:
+        return false;
+    }
+}
+
+int command_record(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"rate", required_argument, NULL, RATE},
+        {"depth", required_argument, NULL, DEPTH},
+        {"delay", required_argument, NULL, DELAY},
+        {"duration", required_argument, NULL, DURATION},
+        {"wait", no_argument, NULL, WAIT},
+        {"max-rows", required_argument, NULL, ROWS},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct recording_options options = {
+        .output_path = CLI_DEFAULT_FILE,
+        .settings = {.period_ns = SETTINGS_DEFAULT_PERIOD_NS, .depth = SETTINGS_DEFAULT_DEPTH},
+        .types = TALLY_CPU_TYPES,
+        .complain = cli_error,
+    };
+    for (int option; (option = cli_next_option(argc, argv, "+:o:qh", known)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return cli_finish_output() == CLI_OK ? CLI_OK : RECORDING_FAILED;
+        }
+        if (!take_option(&options, option))
+            return RECORDING_FAILED;
+    }
+    if (optind == argc) {
+        cli_error("no command to record; try 'stacklark record -- ./program arguments'");
+        return RECORDING_FAILED;
+    }
+    options.command = argv + optind;
+    return recording_run(&options);
+}

@@ -1,0 +1,225 @@
+#include "collect/collector.h"
+
+#include "base/clock.h"
+#include "collect/process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MIN_INTERVAL_NS NS_PER_MS
+#define FIRST_INTERVAL_NS (5 * NS_PER_MS)
+#define MAX_INTERVAL_NS (100 * NS_PER_MS)
+
+/* What we aim to find in a region at each drain. It has room for a burst of 16 times as much. */
+enum { TARGET_WORDS = REGION_LANE_WORDS };
+
+struct collector {
+    struct pipeline pipeline;
+    struct execs execs;
+    struct batch batch;
+    struct process *processes; /* newest first */
+    uint64_t ended_cpu_ns;
+    uint64_t interval_ns;
+};
+
+struct collector *collector_create(const struct collector_options *options)
+{
+    struct collector *collector = calloc(1, sizeof *collector);
+    if (!collector)
+        return NULL;
+    struct pipeline *pipeline = &collector->pipeline;
+    pipeline->start_ns = clock_now_ns();
+    pipeline->hold_room_bytes = options->hold_bytes;
+    pipeline->symbolizer = symbolizer_create(options->background_symbols);
+    collector->execs.pipeline = pipeline;
+    collector->interval_ns = FIRST_INTERVAL_NS;
+    if (!pipeline->symbolizer || !stacks_init(&pipeline->stacks, pipeline->symbolizer)) {
+        collector_destroy(collector);
+        return NULL;
+    }
+    return collector;
+}
+
+static void remove_process(struct collector *collector, struct process **link)
+{
+    struct process *process = *link;
+    *link = process->next;
+    collector->ended_cpu_ns += process->accounted_ns;
+    process_destroy(process);
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    while (collector->processes)
+        remove_process(collector, &collector->processes);
+    execs_free(&collector->execs);
+    batch_free(&collector->batch);
+    stacks_free(&collector->pipeline.stacks);
+    if (collector->pipeline.symbolizer)
+        symbolizer_destroy(collector->pipeline.symbolizer);
+    free(collector);
+}
+
+struct pipeline *collector_pipeline(struct collector *collector)
+{
+    return &collector->pipeline;
+}
+
+static struct process *find_process(const struct collector *collector, pid_t pid)
+{
+    struct process *process = collector->processes;
+    while (process && process->pid != pid)
+        process = process->next;
+    return process;
+}
+
+/* Takes over `view`, and on success `pidfd`. */
+static int add_region(struct collector *collector, struct region *region, struct view *view,
+                      int pidfd)
+{
+    struct image *image = image_create(&collector->pipeline, region, view);
+    if (!image)
+        return -ENOMEM;
+    struct process *process = find_process(collector, view_process(view)->pid);
+    if (process) {
+        process_replace_image(process, image, &collector->batch);
+        if (pidfd >= 0)
+            close(pidfd);
+    } else {
+        process = process_create(image, &collector->execs, pidfd);
+        if (!process) {
+            image_destroy(image);
+            return -ENOMEM;
+        }
+        process->next = collector->processes;
+        collector->processes = process;
+        pipeline_note(&collector->pipeline, "processes", NULL, 1);
+    }
+    execs_arrive(&collector->execs, view_process(view), image->read_ns);
+    return 0;
+}
+
+int collector_add_process(struct collector *collector, int memfd, int pidfd,
+                          struct view_process identity)
+{
+    struct region *region;
+    int error = source_map(memfd, &region);
+    if (!error) {
+        identity.inner_pid = (pid_t)region->pid;
+        error = add_region(collector, region, view_of_process(identity), pidfd);
+        if (error)
+            source_unmap(region);
+    }
+    if (error && pidfd >= 0)
+        close(pidfd);
+    return error;
+}
+
+int collector_add_self(struct collector *collector, struct region *region)
+{
+    return add_region(collector, region, view_of_self(), -1);
+}
+
+void collector_expect(struct collector *collector, pid_t pid, const char *path)
+{
+    struct view *view = view_of_self();
+    struct exec_announcement announcement = {(uint32_t)pid, EXEC_STARTING, false, path, view};
+    if (view)
+        execs_announce(&collector->execs, &announcement, clock_now_ns());
+    view_release(view);
+}
+
+static void adapt_interval(struct collector *collector, size_t most_words)
+{
+    uint64_t interval_ns = collector->interval_ns;
+    if (most_words > TARGET_WORDS)
+        interval_ns = interval_ns * TARGET_WORDS / most_words / 2;
+    else if (most_words < TARGET_WORDS / 2)
+        interval_ns += interval_ns / 2;
+    interval_ns = interval_ns < MIN_INTERVAL_NS ? MIN_INTERVAL_NS : interval_ns;
+    collector->interval_ns = interval_ns > MAX_INTERVAL_NS ? MAX_INTERVAL_NS : interval_ns;
+}
+
+uint64_t collector_drain(struct collector *collector)
+{
+    uint64_t now_ns = clock_now_ns();
+    size_t most_words = 0;
+    for (struct process **link = &collector->processes; *link;) {
+        struct process *process = *link;
+        /* Its end must be known from an earlier drain: only then have all its regions been added.
+         */
+        bool is_leaving = process->has_ended;
+        if (now_ns >= process->next_look_ns)
+            process_look(process, now_ns);
+        size_t words = process_drain(process, &collector->batch, is_leaving);
+        most_words = words > most_words ? words : most_words;
+        if (is_leaving) {
+            process_settle(process);
+            remove_process(collector, link);
+        } else {
+            link = &process->next;
+        }
+    }
+    execs_expire(&collector->execs, now_ns, false);
+    adapt_interval(collector, most_words);
+    return collector->interval_ns;
+}
+
+void collector_look(struct collector *collector)
+{
+    uint64_t now_ns = clock_now_ns();
+    for (struct process *process = collector->processes; process; process = process->next)
+        process_look(process, now_ns);
+}
+
+void collector_flush(struct collector *collector)
+{
+    for (struct process **link = &collector->processes; *link;) {
+        struct process *process = *link;
+        process_drain(process, &collector->batch, true);
+        process_settle(process);
+        if (process->has_ended)
+            remove_process(collector, link);
+        else
+            link = &process->next;
+    }
+}
+
+void collector_finish(struct collector *collector)
+{
+    collector_flush(collector);
+    while (collector->processes)
+        remove_process(collector, &collector->processes);
+    execs_expire(&collector->execs, clock_now_ns(), true);
+}
+
+struct process *collector_next_running(struct collector *collector, struct process *process)
+{
+    process = process ? process->next : collector->processes;
+    while (process && process->has_ended)
+        process = process->next;
+    return process;
+}
+
+uint64_t collector_ended_cpu_ns(const struct collector *collector)
+{
+    return collector->ended_cpu_ns;
+}
+
+void collector_charge_unprofiled(struct collector *collector, const char *process, uint64_t cpu_ns)
+{
+    struct labels labels;
+    labels_start(&labels, 0, 0);
+    labels_add_name(&labels, "process", process);
+    struct sample sample = {
+        .time_ns = clock_now_ns(),
+        .stack = stacks_add_mark(&collector->pipeline.stacks, "[exits and unprofiled programs]"),
+        .quality = QUALITY_UNPROFILED,
+        .labels = &labels,
+        .values[VALUE_CPU_NS] = (int64_t)cpu_ns,
+    };
+    pipeline_deliver(&collector->pipeline, &sample);
+}

@@ -1,0 +1,118 @@
+#include "collect/execs.h"
+
+#include "base/clock.h"
+#include "collect/program.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The longest that the dynamic linker is expected to take, and a drain to be late. */
+#define PATIENCE_NS (10 * NS_PER_S)
+/* At the end, a program younger than this that shows no obstacle may just be on its way. */
+#define STARTING_NS NS_PER_S
+
+enum { MAX_WAITS = 1024 };
+
+static void remove_wait(struct execs *execs, size_t position)
+{
+    struct exec_wait *wait = &execs->waits.items[position];
+    free((char *)wait->announcement.path);
+    view_release(wait->announcement.view);
+    memmove(wait, wait + 1, (--execs->waits.count - position) * sizeof *wait);
+}
+
+void execs_free(struct execs *execs)
+{
+    while (execs->waits.count > 0)
+        remove_wait(execs, execs->waits.count - 1);
+    free(execs->waits.items);
+}
+
+/* NULL if there is none to be seen. */
+static const char *find_reason(const struct exec_announcement *announcement)
+{
+    static const char *const by_note[EXEC_NOTE_COUNT] = {
+        [EXEC_ENVIRONMENT_CLEARED] = "environment",
+        [EXEC_PRELOAD_UNREACHABLE] = "unreachable",
+        [EXEC_FOREIGN_PROGRAM] = "foreign",
+    };
+    static const char *const by_obstacle[] = {
+        [PROGRAM_STATIC] = "static",
+        [PROGRAM_SETUID] = "setuid",
+        [PROGRAM_FOREIGN] = "foreign",
+    };
+    const char *reason = by_obstacle[program_inspect(announcement->view, announcement->path)];
+    return reason ? reason : by_note[announcement->note];
+}
+
+static void give_up_on_oldest(struct execs *execs, uint64_t now_ns)
+{
+    const struct exec_wait *wait = &execs->waits.items[0];
+    const char *reason = find_reason(&wait->announcement);
+    if (reason || now_ns > wait->since_ns + STARTING_NS) {
+        char subject[PATH_MAX];
+        snprintf(subject, sizeof subject, "%s %s", reason ? reason : "unknown",
+                 wait->announcement.path);
+        pipeline_note(execs->pipeline, "unprofiled_program", subject, 1);
+    }
+    remove_wait(execs, 0);
+}
+
+static void cancel_latest_wait(struct execs *execs, uint32_t pid)
+{
+    for (size_t i = execs->waits.count; i-- > 0;) {
+        if (execs->waits.items[i].announcement.pid == pid) {
+            remove_wait(execs, i);
+            return;
+        }
+    }
+}
+
+static bool has_arrived(const struct execs *execs, uint32_t pid, uint64_t now_ns)
+{
+    struct exec_arrival arrival = execs->arrivals[pid % EXECS_RECENT_ARRIVALS];
+    return arrival.pid == pid && now_ns < arrival.time_ns + PATIENCE_NS;
+}
+
+void execs_announce(struct execs *execs, const struct exec_announcement *announcement,
+                    uint64_t now_ns)
+{
+    if (announcement->note == EXEC_FAILED) {
+        cancel_latest_wait(execs, announcement->pid);
+        return;
+    }
+    if (!announcement->is_own && has_arrived(execs, announcement->pid, now_ns))
+        return;
+    if (execs->waits.count == MAX_WAITS)
+        give_up_on_oldest(execs, now_ns);
+
+    struct exec_wait wait = {*announcement, now_ns};
+    if (!ARRAY_RESERVE(&execs->waits, 1))
+        return;
+    wait.announcement.path = strndup(announcement->path, PATH_MAX);
+    if (wait.announcement.path) {
+        view_retain(wait.announcement.view);
+        execs->waits.items[execs->waits.count++] = wait;
+    }
+}
+
+static void arrive_as(struct execs *execs, uint32_t pid, uint64_t now_ns)
+{
+    execs->arrivals[pid % EXECS_RECENT_ARRIVALS] = (struct exec_arrival){pid, now_ns};
+    cancel_latest_wait(execs, pid);
+}
+
+void execs_arrive(struct execs *execs, const struct view_process *process, uint64_t now_ns)
+{
+    /* Its announcer may share its pid namespace, or ours. */
+    arrive_as(execs, (uint32_t)process->pid, now_ns);
+    if (process->inner_pid != process->pid)
+        arrive_as(execs, (uint32_t)process->inner_pid, now_ns);
+}
+
+void execs_expire(struct execs *execs, uint64_t now_ns, bool all)
+{
+    while (execs->waits.count > 0 && (all || now_ns > execs->waits.items[0].since_ns + PATIENCE_NS))
+        give_up_on_oldest(execs, now_ns);
+}

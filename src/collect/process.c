@@ -1,0 +1,261 @@
+#include "collect/process.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+/* Young processes are the likely ones to end, and get looked at more often. */
+#define MAX_LOOK_INTERVAL_NS (250 * NS_PER_MS)
+
+/* Bounds on what a program may claim, so that a scribble cannot swamp the totals. */
+#define CLAIM_SLACK_NS (10 * NS_PER_S)
+#define MAX_COUNT_GROWTH (UINT64_C(1) << 32)
+enum { MAX_PROCESSORS = 1024 };
+
+static uint64_t max_thread_time_ns(const struct process *process)
+{
+    return process->image->read_ns - process->image->pipeline->start_ns + CLAIM_SLACK_NS;
+}
+
+static uint64_t max_process_time_ns(const struct process *process)
+{
+    return max_thread_time_ns(process) * MAX_PROCESSORS;
+}
+
+struct process *process_create(struct image *image, struct execs *execs, int pidfd)
+{
+    struct process *process = calloc(1, sizeof *process);
+    if (!process)
+        return NULL;
+    process->image = image;
+    process->execs = execs;
+    process->pid = view_process(image->view)->pid;
+    process->pidfd = pidfd;
+    process->is_self = view_is_self(image->view);
+    process->first_seen_ns = image->read_ns;
+    process->clock_base_ns = process->is_self ? image->source.region->start_cpu_ns : 0;
+    return process;
+}
+
+static void let_go_of_image(struct process *process)
+{
+    struct region *region = process->image->source.region;
+    image_destroy(process->image);
+    if (!process->is_self) {
+        atomic_store(&region->stop, 1);
+        source_unmap(region);
+    }
+}
+
+void process_destroy(struct process *process)
+{
+    let_go_of_image(process);
+    if (process->pidfd >= 0)
+        close(process->pidfd);
+    free(process);
+}
+
+const char *process_name(const struct process *process)
+{
+    return *process->successor ? process->successor : process->image->name;
+}
+
+static void see_clock(struct process *process, uint64_t reading_ns)
+{
+    if (reading_ns <= process->clock_base_ns + process->clock_ns)
+        return;
+    if (reading_ns - process->clock_base_ns <= max_process_time_ns(process))
+        process->clock_ns = reading_ns - process->clock_base_ns;
+}
+
+static bool pidfd_has_ended(int pidfd)
+{
+    return poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static bool pidfd_was_reaped(int pidfd)
+{
+    return pidfd_send_signal(pidfd, 0, NULL, 0) < 0 && errno == ESRCH;
+}
+
+void process_look(struct process *process, uint64_t now_ns)
+{
+    uint64_t interval_ns = (now_ns - process->first_seen_ns) / 4;
+    process->next_look_ns =
+        now_ns + (interval_ns < MAX_LOOK_INTERVAL_NS ? interval_ns : MAX_LOOK_INTERVAL_NS);
+    if (process->has_ended)
+        return;
+
+    /* A zombie still has its clock. After that the pid may be another's. */
+    uint64_t reading_ns = clock_read_ns(clock_of_process(process->pid));
+    if (process->pidfd < 0) {
+        process->has_ended = reading_ns == 0;
+    } else if (pidfd_has_ended(process->pidfd)) {
+        process->has_ended = true;
+        reading_ns = clock_read_ns(clock_of_process(process->pid));
+        if (pidfd_was_reaped(process->pidfd))
+            reading_ns = 0;
+    }
+    see_clock(process, reading_ns);
+}
+
+/* Delivers time that belongs to the process as a whole. */
+static void deliver_under_mark(struct process *process, enum frame_mark mark, struct sample sample)
+{
+    struct image *image = process->image;
+    struct labels labels;
+    labels_start(&labels, (uint32_t)process->pid, 0);
+    labels_add(&labels, "process", process_name(process));
+    sample.time_ns = image->read_ns;
+    sample.stack = image_mark_stack(image, mark);
+    sample.labels = &labels;
+    pipeline_deliver(image->pipeline, &sample);
+}
+
+static bool take_sample(struct process *process, const struct record_head *head)
+{
+    struct checked_sample sample;
+    if (!check_sample(head, max_thread_time_ns(process), &sample))
+        return false;
+
+    /* A thread that ends reports time that an earlier settling may have delivered already. */
+    struct record_sample reduced;
+    if ((head->flags & SAMPLE_UNSAMPLED) && process->advanced_ns) {
+        reduced = *sample.record;
+        uint64_t repaid_ns =
+            reduced.cpu_ns < process->advanced_ns ? reduced.cpu_ns : process->advanced_ns;
+        process->advanced_ns -= repaid_ns;
+        reduced.cpu_ns -= repaid_ns;
+        sample.record = &reduced;
+    }
+    process->accounted_ns += sample.record->cpu_ns;
+    image_take_sample(process->image, &sample);
+    return true;
+}
+
+static bool take_exec(struct process *process, const struct record_head *head)
+{
+    const struct record_exec *record = (const struct record_exec *)head;
+    if (!check_texts(head, offsetof(struct record_exec, path), 1) ||
+        record->note >= EXEC_NOTE_COUNT)
+        return false;
+    struct exec_announcement announcement = {
+        .pid = record->pid,
+        .note = record->note,
+        .is_own = record->pid == process->image->tids.process.inner,
+        .path = record->path,
+        .view = process->image->view,
+    };
+    if (announcement.is_own) {
+        announcement.pid = (uint32_t)process->pid;
+        snprintf(process->successor, sizeof process->successor, "%s",
+                 record->note == EXEC_FAILED ? "" : basename(record->path));
+    }
+    execs_announce(process->execs, &announcement, process->image->read_ns);
+    return true;
+}
+
+static bool take_record(struct process *process, const struct record_head *record)
+{
+    switch (record->kind) {
+    case RECORD_SAMPLE:
+        return take_sample(process, record);
+    case RECORD_EXEC:
+        return take_exec(process, record);
+    case RECORD_MANAGED:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void take_time_counters(struct process *process)
+{
+    struct source *source = &process->image->source;
+    uint64_t limit_ns = max_process_time_ns(process);
+    uint64_t cpu_ns = source_take_counter(source, COUNTER_LOST_CPU_NS, limit_ns);
+    uint64_t wall_ns = source_take_counter(source, COUNTER_LOST_WALL_NS, limit_ns);
+    uint64_t disabled_ns = source_take_counter(source, COUNTER_DISABLED_CPU_NS, limit_ns);
+    process->accounted_ns += cpu_ns + disabled_ns;
+    pipeline_note(process->image->pipeline, "disabled_ns", NULL, disabled_ns);
+    if (cpu_ns || wall_ns)
+        deliver_under_mark(process, MARK_LOST,
+                           (struct sample){.quality = QUALITY_LOST,
+                                           .values[VALUE_CPU_NS] = (int64_t)cpu_ns,
+                                           .values[VALUE_WALL_NS] = (int64_t)wall_ns});
+}
+
+static void take_counts(struct image *image)
+{
+    static const struct {
+        enum region_counter counter;
+        const char *key;
+    } notes[] = {
+        {COUNTER_LOST_SAMPLES, "lost_samples"},
+        {COUNTER_LOST_NAMES, "lost_names"},
+        {COUNTER_LOST_MODULES, "lost_modules"},
+        {COUNTER_UNTIMED_THREADS, "untimed_threads"},
+    };
+    struct source *source = &image->source;
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        pipeline_note(image->pipeline, notes[i].key, NULL,
+                      source_take_counter(source, notes[i].counter, MAX_COUNT_GROWTH));
+    pipeline_note(image->pipeline, "sandboxed_process", image->name,
+                  source_take_counter(source, COUNTER_SANDBOXED, MAX_COUNT_GROWTH) > 0);
+    pipeline_note(image->pipeline, "lost_names", NULL, image->journal.dropped_count);
+    pipeline_note(image->pipeline, "corrupt_records", NULL, source->corrupt_count);
+    image->journal.dropped_count = 0;
+    source->corrupt_count = 0;
+}
+
+size_t process_drain(struct process *process, struct batch *batch, bool last)
+{
+    struct image *image = process->image;
+    /* Readings come before the records, so that none counts time whose samples are still due. */
+    uint64_t end_cpu_ns = atomic_load(&image->source.region->end_cpu_ns);
+    size_t words = image_read(image, batch, last);
+    see_clock(process, end_cpu_ns);
+    image_release_samples(image, false);
+    for (size_t i = 0; i < batch->entries.count; i++)
+        image->source.corrupt_count += !take_record(process, batch_record(batch, i));
+    take_time_counters(process);
+    take_counts(image);
+    return words;
+}
+
+/* Delivers the time up to `clock_ns` that nothing accounts for, and returns it. */
+static uint64_t settle_until(struct process *process, uint64_t clock_ns)
+{
+    image_release_samples(process->image, true);
+    if (clock_ns <= process->accounted_ns)
+        return 0;
+    uint64_t owed_ns = clock_ns - process->accounted_ns;
+    process->accounted_ns = clock_ns;
+    deliver_under_mark(
+        process, MARK_UNSAMPLED,
+        (struct sample){.quality = QUALITY_UNSAMPLED, .values[VALUE_CPU_NS] = (int64_t)owed_ns});
+    return owed_ns;
+}
+
+void process_settle(struct process *process)
+{
+    process->advanced_ns += settle_until(process, process->clock_ns);
+}
+
+void process_replace_image(struct process *process, struct image *image, struct batch *batch)
+{
+    process_drain(process, batch, true);
+    process->successor[0] = '\0';
+    /* The clock may have been read since the exec, and what came after is the new program's. */
+    uint64_t end_ns = atomic_load(&process->image->source.region->end_cpu_ns);
+    settle_until(process, end_ns < process->clock_ns ? end_ns : process->clock_ns);
+    let_go_of_image(process);
+    process->image = image;
+    process->advanced_ns = 0;
+}

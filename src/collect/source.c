@@ -1,0 +1,146 @@
+#include "collect/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+/* A file that shrinks would kill its reader with SIGBUS, and so would one that runs out of huge
+ * pages. The seals are asked for first, since only a file in memory has any. */
+static bool is_safe_to_map(int memfd)
+{
+    struct stat status;
+    struct statfs file_system;
+    int seals = fcntl(memfd, F_GET_SEALS);
+    return seals >= 0 && (seals & F_SEAL_SHRINK) && fstatfs(memfd, &file_system) == 0 &&
+           file_system.f_type == TMPFS_MAGIC && fstat(memfd, &status) == 0 &&
+           status.st_size >= (off_t)sizeof(struct region);
+}
+
+int source_map(int memfd, struct region **out)
+{
+    if (!is_safe_to_map(memfd))
+        return -EPROTO;
+    struct region *region =
+        mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+    if (region == MAP_FAILED)
+        return -errno;
+    if (region->magic != REGION_MAGIC) {
+        source_unmap(region);
+        return -EPROTO;
+    }
+    *out = region;
+    return 0;
+}
+
+void source_unmap(struct region *region)
+{
+    munmap(region, sizeof *region);
+}
+
+/* Copies the ring's next record to the spare room after the batch's words. */
+static const struct record_head *read_record(struct source *source, struct ring ring,
+                                             uint64_t *tail, struct batch *batch)
+{
+    if (!ARRAY_RESERVE(&batch->words, RECORD_MAX_WORDS))
+        return NULL;
+    uint64_t *copy = batch->words.items + batch->words.count;
+    enum ring_result result = ring_read(ring, tail, copy);
+    source->corrupt_count += result == RING_CORRUPT;
+    return result == RING_RECORD ? (const struct record_head *)copy : NULL;
+}
+
+static void read_lane(struct source *source, unsigned lane, struct batch *batch)
+{
+    /* One ring's worth at most, or a fast writer could keep us here for ever. */
+    size_t limit = batch->words.count + REGION_LANE_WORDS;
+    while (batch->words.count < limit && ARRAY_RESERVE(&batch->entries, 1)) {
+        const struct record_head *record = read_record(source, region_lane(source->region, lane),
+                                                       &source->lane_tails[lane], batch);
+        if (!record)
+            return;
+        batch->entries.items[batch->entries.count++] =
+            (struct batch_entry){record->time_ns, batch->words.count};
+        batch->words.count += record->words;
+    }
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct batch_entry *a = left;
+    const struct batch_entry *b = right;
+    if (a->time_ns != b->time_ns)
+        return a->time_ns < b->time_ns ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+void source_read_lanes(struct source *source, struct batch *batch)
+{
+    batch->words.count = 0;
+    batch->entries.count = 0;
+    for (unsigned lane = 0; lane < REGION_LANES; lane++)
+        read_lane(source, lane, batch);
+    if (batch->entries.count > 1)
+        qsort(batch->entries.items, batch->entries.count, sizeof *batch->entries.items,
+              compare_entries);
+}
+
+size_t source_read_journal(struct source *source, struct batch *batch,
+                           bool (*visit)(void *context, const struct record_head *record),
+                           void *context)
+{
+    size_t words = 0;
+    while (words < REGION_JOURNAL_WORDS) {
+        const struct record_head *record =
+            read_record(source, region_journal(source->region), &source->journal_tail, batch);
+        if (!record)
+            break;
+        words += record->words;
+        source->corrupt_count += !visit(context, record);
+    }
+    return words;
+}
+
+uint64_t source_take_counter(struct source *source, enum region_counter counter, uint64_t limit)
+{
+    uint64_t value = atomic_load_explicit(&source->region->counters[counter], memory_order_relaxed);
+    uint64_t growth = value - source->counters_seen[counter];
+    source->counters_seen[counter] = value;
+    source->corrupt_count += growth > limit;
+    return growth > limit ? 0 : growth;
+}
+
+bool source_read_module(const struct source *source, uint32_t space, struct source_module *out)
+{
+    struct region *region = source->region;
+    if (space == 0 || space > REGION_MODULES || space > atomic_load(&region->module_count) ||
+        !atomic_load_explicit(&region->modules[space - 1].ready, memory_order_acquire))
+        return false;
+    struct region_module module;
+    memcpy(&module, &region->modules[space - 1], sizeof module);
+    /* Or the compiler may check the copy, and then use the original. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (module.path_size >= sizeof out->path ||
+        module.path_offset > (uint32_t)REGION_PATH_BYTES - module.path_size ||
+        module.build_id_size > sizeof out->build_id)
+        return false;
+
+    memcpy(out->path, region->paths + module.path_offset, module.path_size);
+    out->path[module.path_size] = '\0';
+    memcpy(out->build_id, module.build_id, sizeof out->build_id);
+    out->build_id_size = module.build_id_size;
+    out->start = module.start;
+    out->is_main = module.is_main;
+    return true;
+}
+
+void batch_free(struct batch *batch)
+{
+    free(batch->words.items);
+    free(batch->entries.items);
+    *batch = (struct batch){0};
+}

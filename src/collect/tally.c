@@ -1,0 +1,225 @@
+#include "collect/tally.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "collect/notes.h"
+#include "collect/rows.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { FORMAT_VERSION = 1 };
+
+struct tally {
+    struct sink sink; /* first, so that a sink is its tally */
+    struct pipeline *pipeline;
+    struct tally_options options;
+    struct rows rows;
+    struct notes notes;
+    int64_t totals[VALUE_TYPE_COUNT];
+    uint64_t cpu_ns_by_quality[QUALITY_COUNT];
+    uint64_t dropped_count; /* for want of memory */
+};
+
+static void take_sample(struct sink *sink, const struct sample *sample)
+{
+    struct tally *tally = (struct tally *)sink;
+    bool counts = false;
+    for (int type = 0; type < VALUE_TYPE_COUNT; type++)
+        counts |= (tally->options.types >> type & 1) && sample->values[type];
+    if (!counts)
+        return;
+    uint64_t start_ns = tally->options.start_ns;
+    if (!rows_add(&tally->rows, sample,
+                  sample->time_ns > start_ns ? sample->time_ns - start_ns : 0)) {
+        tally->dropped_count++;
+        return;
+    }
+    values_add(tally->totals, sample->values);
+    tally->cpu_ns_by_quality[sample->quality] += (uint64_t)sample->values[VALUE_CPU_NS];
+}
+
+static void take_note(struct sink *sink, const char *key, const char *subject, uint64_t amount)
+{
+    notes_count(&((struct tally *)sink)->notes, key, subject, amount);
+}
+
+struct tally *tally_create(struct pipeline *pipeline, const struct tally_options *options)
+{
+    struct tally *tally = calloc(1, sizeof *tally);
+    if (!tally)
+        return NULL;
+    tally->sink = (struct sink){.take_sample = take_sample, .take_note = take_note};
+    tally->pipeline = pipeline;
+    tally->options = *options;
+    if (!options->start_ns)
+        tally->options.start_ns = clock_now_ns();
+    size_t max_rows = options->max_rows ? options->max_rows : TALLY_DEFAULT_MAX_ROWS;
+    rows_init(&tally->rows, &pipeline->stacks,
+              max_rows > TALLY_MIN_ROWS ? max_rows : TALLY_MIN_ROWS);
+    return tally;
+}
+
+void tally_destroy(struct tally *tally)
+{
+    if (!tally)
+        return;
+    pipeline_detach(tally->pipeline, &tally->sink);
+    rows_free(&tally->rows);
+    notes_free(&tally->notes);
+    free(tally);
+}
+
+struct sink *tally_sink(struct tally *tally)
+{
+    return &tally->sink;
+}
+
+int64_t tally_total(const struct tally *tally, enum value_type type)
+{
+    return tally->totals[type];
+}
+
+static bool has_type(const struct tally *tally, int type)
+{
+    return tally->options.types >> type & 1;
+}
+
+static int default_type(const struct tally *tally)
+{
+    static const int preferred[] = {VALUE_WALL_NS, VALUE_ALLOC_BYTES, VALUE_CPU_NS,
+                                    VALUE_INUSE_BYTES};
+    for (size_t i = 0; i < COUNT_OF(preferred); i++)
+        if (has_type(tally, preferred[i]))
+            return preferred[i];
+    return __builtin_ctz(tally->options.types);
+}
+
+static void describe(const struct tally *tally, uint64_t end_ns, struct profile *profile)
+{
+    static const char *const types[VALUE_TYPE_COUNT][2] = {
+        {"samples", "count"},       {"cpu", "nanoseconds"},   {"wall", "nanoseconds"},
+        {"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"},
+        {"inuse_space", "bytes"},
+    };
+    for (int type = 0; type < VALUE_TYPE_COUNT; type++) {
+        if (type == default_type(tally))
+            profile->default_type = profile->type_count;
+        if (has_type(tally, type))
+            profile_add_type(profile, types[type][0], types[type][1]);
+    }
+    uint64_t start_ns = tally->options.start_ns;
+    profile->period_type = (struct profile_type){profile_string(profile, "cpu"),
+                                                 profile_string(profile, "nanoseconds")};
+    profile->period = (int64_t)tally->options.period_ns;
+    profile->start_unix_ns = (int64_t)(clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns));
+    profile->duration_ns = end_ns > start_ns ? (int64_t)(end_ns - start_ns) : 0;
+}
+
+static void note_lost_labels(const struct rows *rows, struct profile *profile)
+{
+    unsigned losses = rows->grain.losses;
+    if (losses & LOSS_TID)
+        profile_add_note(profile, "dropped_label", "tid");
+    if (losses & LOSS_PID)
+        profile_add_note(profile, "dropped_label", "pid");
+    if (losses & LOSS_OWN_LABELS)
+        profile_add_note(profile, "dropped_label", "*");
+    for (uint32_t id = 1; (losses & LOSS_WIDE_LABELS) && id <= rows->wide_keys.entries.count; id++)
+        profile_add_note(profile, "dropped_label", "%s",
+                         (const char *)pool_bytes(&rows->wide_keys, id));
+}
+
+static void add_notes(const struct tally *tally, struct profile *profile)
+{
+    static const char *const quality_keys[QUALITY_COUNT] = {
+        [QUALITY_WHOLE] = "whole_ns",   [QUALITY_TRUNCATED] = "truncated_ns",
+        [QUALITY_BROKEN] = "broken_ns", [QUALITY_UNSAMPLED] = "unsampled_ns",
+        [QUALITY_LOST] = "lost_ns",     [QUALITY_UNPROFILED] = "unprofiled_ns",
+    };
+    profile_add_note(profile, "format", "%d", FORMAT_VERSION);
+    profile_add_note(profile, "version", STACKLARK_VERSION);
+    profile_add_note(profile, "bucket_ns", "%" PRIu64, tally->rows.grain.bucket_ns);
+    profile_add_note(profile, "samples", "%" PRId64, tally->totals[VALUE_SAMPLES]);
+    for (int quality = 0; quality < QUALITY_COUNT; quality++)
+        profile_add_note(profile, quality_keys[quality], "%" PRIu64,
+                         tally->cpu_ns_by_quality[quality]);
+    if (tally->dropped_count)
+        profile_add_note(profile, "dropped_samples", "%" PRIu64, tally->dropped_count);
+    note_lost_labels(&tally->rows, profile);
+    notes_write(&tally->notes, profile);
+}
+
+static uint32_t add_labels(struct profile *profile, const struct row_table *table, uint32_t id)
+{
+    /* The shortest label takes four bytes. */
+    struct profile_label list[LABELS_TEXT_BYTES / 4 + 2];
+    size_t count = 0;
+    struct labels labels;
+    row_table_labels(table, id, &labels);
+    if (labels.pid)
+        list[count++] =
+            (struct profile_label){profile_string(profile, "pid"), .number = labels.pid};
+    if (labels.tid)
+        list[count++] =
+            (struct profile_label){profile_string(profile, "tid"), .number = labels.tid};
+    for (struct label label = {0}; labels_next(&labels, &label);)
+        list[count++] = (struct profile_label){.key = profile_string(profile, label.key),
+                                               .text = profile_string(profile, label.value)};
+    return profile_add_labels(profile, list, count);
+}
+
+static bool add_rows(const struct tally *tally, const struct naming *naming,
+                     struct profile *profile)
+{
+    const struct row_table *table = &tally->rows.table;
+    uint32_t *labels = calloc(table->label_sets.entries.count + 1, sizeof *labels);
+    if (!labels)
+        return false;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct row *row = &table->rows.items[i];
+        if (!labels[row->labels])
+            labels[row->labels] = add_labels(profile, table, row->labels);
+        int64_t values[VALUE_TYPE_COUNT];
+        for (int type = 0, count = 0; type < VALUE_TYPE_COUNT; type++)
+            if (has_type(tally, type))
+                values[count++] = row->values[type];
+        profile_add_row(profile,
+                        (struct profile_row){naming_stack(naming, row->stack), labels[row->labels],
+                                             (int64_t)row->time_ns},
+                        values);
+    }
+    free(labels);
+    return true;
+}
+
+static bool add_stacks_and_rows(const struct tally *tally, const struct naming_progress *progress,
+                                struct profile *profile)
+{
+    struct naming *naming = naming_create(&tally->pipeline->stacks, profile);
+    if (!naming)
+        return false;
+    const struct row_table *table = &tally->rows.table;
+    int type = default_type(tally);
+    for (size_t i = 0; i < table->rows.count; i++)
+        naming_want(naming, table->rows.items[i].stack, table->rows.items[i].values[type]);
+    naming_run(naming, progress);
+    bool added = add_rows(tally, naming, profile);
+    naming_destroy(naming);
+    return added;
+}
+
+struct profile *tally_profile(const struct tally *tally, uint64_t end_ns,
+                              const struct naming_progress *progress)
+{
+    struct profile *profile = profile_create();
+    if (!profile)
+        return NULL;
+    describe(tally, end_ns, profile);
+    add_notes(tally, profile);
+    if (!add_stacks_and_rows(tally, progress, profile) || profile_failed(profile)) {
+        profile_destroy(profile);
+        return NULL;
+    }
+    return profile;
+}

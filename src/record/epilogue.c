@@ -1,0 +1,99 @@
+#include "record/epilogue.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "report/quantity.h"
+#include "report/summary.h"
+#include "report/terminal.h"
+#include "report/warnings.h"
+
+#include <ctype.h>
+
+enum { TOP_FUNCTIONS = 8 };
+
+static struct quantity duration(int64_t ns)
+{
+    return quantity_format(ns, "nanoseconds");
+}
+
+static void print_cpu_time(FILE *out, const struct profile *profile, int64_t sampled_ns)
+{
+    static const struct {
+        const char *key;
+        const char *words;
+    } rests[] = {
+        {"unsampled_ns", "between samples"},
+        {"lost_ns", "lost"},
+        {"unprofiled_ns", "in exits and unprofiled programs"},
+        {"disabled_ns", "with profiling disabled"},
+    };
+    int64_t kernel_ns = profile_note_total(profile, "kernel_cpu_ns");
+    fprintf(out, "CPU time  %s sampled", duration(sampled_ns).text);
+    if (kernel_ns > 0)
+        fprintf(out, ", %s of the kernel's %s", quantity_format_share(sampled_ns, kernel_ns).text,
+                duration(kernel_ns).text);
+    const char *lead = "\nThe rest  ";
+    for (size_t i = 0; i < COUNT_OF(rests); i++) {
+        int64_t ns = profile_note_total(profile, rests[i].key);
+        if (ns > sampled_ns / 1000) {
+            fprintf(out, "%s%s %s", lead, duration(ns).text, rests[i].words);
+            lead = ", ";
+        }
+    }
+    fputc('\n', out);
+}
+
+static void print_coverage(FILE *out, const struct profile *profile)
+{
+    int64_t whole_ns = profile_note_total(profile, "whole_ns");
+    int64_t sampled_ns = whole_ns + profile_note_total(profile, "truncated_ns") +
+                         profile_note_total(profile, "broken_ns");
+    int64_t samples = profile_note_total(profile, "samples");
+    int64_t processes = profile_note_total(profile, "processes");
+    print_cpu_time(out, profile, sampled_ns);
+    if (sampled_ns <= 0)
+        return;
+    fprintf(out, "Samples   %s at %.0f Hz", quantity_format(samples, "count").text,
+            (double)samples * NS_PER_S / (double)sampled_ns);
+    if (processes > 1)
+        fprintf(out, " from %s processes", quantity_format(processes, "count").text);
+    fprintf(out, "; %s in whole stacks\n", quantity_format_share(whole_ns, sampled_ns).text);
+}
+
+static void print_warning(void *terminal, const char *text)
+{
+    terminal_put_paragraph(terminal, "Warning   ", text);
+}
+
+/* As a shell would need it. */
+static void put_word(FILE *out, const char *word)
+{
+    bool is_plain = true;
+    for (const char *next = word; *next; next++)
+        is_plain &= isalnum((unsigned char)*next) || strchr("+,-./:=@_", *next);
+    fputs(*word == '-' ? "./" : "", out);
+    fputs(is_plain ? "" : "'", out);
+    while (*word) {
+        char part[4096];
+        size_t size = strcspn(word, "'");
+        snprintf(part, sizeof part, "%.*s", (int)size, word);
+        terminal_put_text(out, part);
+        for (word += size; *word == '\''; word++)
+            fputs("'\\''", out);
+    }
+    fputs(is_plain ? "" : "'", out);
+}
+
+void epilogue_print(FILE *out, const struct profile *profile, const char *path, size_t file_bytes)
+{
+    struct terminal terminal = terminal_open(out);
+    fputs("\nstacklark: wrote ", out);
+    terminal_put_text(out, path);
+    fprintf(out, " (%s), a recording of %s\n\n", quantity_format((int64_t)file_bytes, "bytes").text,
+            duration(profile->duration_ns).text);
+    print_coverage(out, profile);
+    warnings_visit(profile, print_warning, &terminal);
+    fputs("Next      stacklark report ", out);
+    put_word(out, path);
+    fputc('\n', out);
+}

@@ -1,0 +1,341 @@
+#include "record/recording.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "collect/process.h"
+#include "collect/program.h"
+#include "collect/tally.h"
+#include "formats/pprof_write.h"
+#include "record/epilogue.h"
+#include "record/launch.h"
+#include "record/listener.h"
+#include "record/preloading.h"
+#include "record/progress.h"
+#include "record/relay.h"
+#include "report/quantity.h"
+#include "report/warnings.h"
+#include "support/output_file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#define FIRST_PROGRESS_NS (2 * NS_PER_S)
+#define NAMING_PROGRESS_NS (300 * NS_PER_MS)
+/* A daemon's parent may be gone a moment before its child has made itself known. */
+#define DAEMON_GRACE_NS (200 * NS_PER_MS)
+
+enum { HOLD_BYTES = 32 << 20, MAX_COMMAND_BYTES = 1024 };
+
+struct recording {
+    const struct recording_options *options;
+    struct output_file *output;
+    struct loop loop;
+    struct collector *collector;
+    struct listener *listener; /* NULL once the recording is over */
+    struct tally *tally;       /* NULL until the delay is over */
+    struct relay relay;
+    struct progress progress;
+    struct loop_timer drain_timer, delay_timer, duration_timer, progress_timer;
+
+    pid_t pid;
+    uint64_t start_ns;
+    uint64_t last_busy_ns; /* when a process was last known to run */
+    uint64_t next_word_ns; /* when to show the naming's progress again */
+    bool has_exited;
+    int status;
+    uint64_t kernel_cpu_ns; /* of the command and what it waited for */
+    uint64_t ended_cpu_ns;  /* the collector's figure at that point */
+    bool has_failed;
+};
+
+static bool fail(struct recording *recording, const char *what, const char *subject, int error)
+{
+    recording->has_failed = true;
+    return recording->options->complain("cannot %s %s: %s", what, subject, strerror(-error));
+}
+
+/* Brings every sink up to date with all that has happened so far. */
+static void catch_up(struct recording *recording)
+{
+    listener_poll(recording->listener);
+    collector_look(recording->collector);
+    listener_poll(recording->listener);
+    collector_flush(recording->collector);
+}
+
+static void open_tally(struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    struct pipeline *pipeline = collector_pipeline(recording->collector);
+    recording->tally = tally_create(pipeline, &(struct tally_options){
+                                                  .types = options->types,
+                                                  .max_rows = options->max_rows,
+                                                  .period_ns = options->settings.period_ns,
+                                              });
+    if (recording->tally)
+        pipeline_attach(pipeline, tally_sink(recording->tally));
+}
+
+static void end_delay(void *context)
+{
+    catch_up(context);
+    open_tally(context);
+}
+
+static void note_command(char *const *command, struct profile *profile)
+{
+    char text[MAX_COMMAND_BYTES] = "";
+    for (size_t size = 0; *command && size < sizeof text; command++)
+        size +=
+            (size_t)snprintf(text + size, sizeof text - size, "%s%s", size ? " " : "", *command);
+    profile_add_note(profile, "command", "%s", text);
+}
+
+static void add_notes(const struct recording *recording, struct profile *profile)
+{
+    const struct recording_options *options = recording->options;
+    note_command(options->command, profile);
+    profile_add_note(profile, "depth", "%u", options->settings.depth);
+    if (options->rate_was_asked)
+        profile_add_note(profile, "asked_period_ns", "%" PRIu64, options->settings.period_ns);
+    if (options->delay_ns)
+        profile_add_note(profile, "delay_ns", "%" PRIu64, options->delay_ns);
+    if (recording->has_exited)
+        profile_add_note(profile, "exit_status", "%d", recording->status);
+    if (recording->kernel_cpu_ns) {
+        uint64_t daemons_ns =
+            collector_ended_cpu_ns(recording->collector) - recording->ended_cpu_ns;
+        profile_add_note(profile, "kernel_cpu_ns", "%" PRIu64,
+                         recording->kernel_cpu_ns + daemons_ns);
+    }
+}
+
+static void show_naming(void *context, size_t done, size_t total)
+{
+    struct recording *recording = context;
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns < recording->next_word_ns)
+        return;
+    recording->next_word_ns = now_ns + NAMING_PROGRESS_NS;
+    progress_show(&recording->progress, "stacklark: naming addresses, %zu of %zu", done, total);
+}
+
+static void write_profile(struct recording *recording, uint64_t end_ns)
+{
+    const struct recording_options *options = recording->options;
+    recording->next_word_ns = clock_now_ns() + NAMING_PROGRESS_NS;
+    struct naming_progress progress = {show_naming, recording};
+    struct profile *profile =
+        recording->tally ? tally_profile(recording->tally, end_ns, &progress) : NULL;
+    progress_clear(&recording->progress);
+
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    int error = -ENOMEM;
+    if (profile) {
+        add_notes(recording, profile);
+        error = pprof_write(profile, PPROF_GZIPPED, &bytes, &size);
+    }
+    if (error || (error = output_file_commit(recording->output, bytes, size)))
+        fail(recording, "write", options->output_path, error);
+    else if (!options->quiet)
+        epilogue_print(stderr, profile, options->output_path, size);
+    free(bytes);
+    profile_destroy(profile);
+}
+
+static void note_daemons(struct collector *collector)
+{
+    for (struct process *process = NULL; (process = collector_next_running(collector, process));) {
+        char subject[2 * REGION_NAME_BYTES];
+        snprintf(subject, sizeof subject, "%s (%d)", process_name(process), process->pid);
+        pipeline_note(collector_pipeline(collector), "still_running", subject, 1);
+    }
+}
+
+/* Ends the recording and writes it. The command may run on. */
+static void finish(void *context)
+{
+    struct recording *recording = context;
+    struct loop_timer *timers[] = {&recording->drain_timer, &recording->delay_timer,
+                                   &recording->duration_timer, &recording->progress_timer};
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        loop_cancel_timer(&recording->loop, timers[i]);
+    uint64_t end_ns = clock_now_ns();
+    catch_up(recording);
+    listener_close(recording->listener);
+    recording->listener = NULL;
+    if (!recording->tally)
+        open_tally(recording);
+    if (recording->has_exited)
+        note_daemons(recording->collector);
+    collector_finish(recording->collector);
+    write_profile(recording, end_ns);
+    recording->loop.stopped = recording->has_exited;
+}
+
+static void drain(void *context)
+{
+    struct recording *recording = context;
+    listener_poll(recording->listener);
+    uint64_t interval_ns = collector_drain(recording->collector);
+    uint64_t now_ns = clock_now_ns();
+    loop_set_timer(&recording->loop, &recording->drain_timer, now_ns + interval_ns);
+    if (!recording->has_exited || collector_next_running(recording->collector, NULL))
+        recording->last_busy_ns = now_ns;
+    else if (now_ns > recording->last_busy_ns + DAEMON_GRACE_NS)
+        finish(recording);
+}
+
+static void show_progress(void *context)
+{
+    struct recording *recording = context;
+    uint64_t now_ns = clock_now_ns();
+    uint64_t seconds = (now_ns - recording->start_ns) / NS_PER_S;
+    int64_t samples = recording->tally ? tally_total(recording->tally, VALUE_SAMPLES) : 0;
+    progress_show(&recording->progress, "stacklark: %s%" PRIu64 ":%02" PRIu64 ", %s samples",
+                  recording->has_exited ? "waiting for daemons, " : "", seconds / 60, seconds % 60,
+                  quantity_format(samples, "count").text);
+    loop_set_timer(&recording->loop, &recording->progress_timer,
+                   recording->start_ns + (seconds + 1) * NS_PER_S);
+}
+
+static uint64_t timeval_to_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+/* Sets the kernel's figure for the whole run against ours, and shows what ours lacks. */
+static void reconcile(struct recording *recording, const struct rusage *usage)
+{
+    recording->kernel_cpu_ns = timeval_to_ns(usage->ru_utime) + timeval_to_ns(usage->ru_stime);
+    recording->ended_cpu_ns = collector_ended_cpu_ns(recording->collector);
+    if (recording->kernel_cpu_ns > recording->ended_cpu_ns)
+        collector_charge_unprofiled(recording->collector, basename(recording->options->command[0]),
+                                    recording->kernel_cpu_ns - recording->ended_cpu_ns);
+}
+
+static void on_exit_of_command(void *context)
+{
+    struct recording *recording = context;
+    if (recording->listener)
+        catch_up(recording); /* while the zombie still has its clock */
+    int status = 0;
+    struct rusage usage = {0};
+    wait4(recording->pid, &status, 0, &usage);
+    recording->has_exited = true;
+    recording->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    recording->last_busy_ns = clock_now_ns();
+    if (!recording->listener) {
+        recording->loop.stopped = true;
+        return;
+    }
+    /* The kernel does not say how much of its figure fell within a delay. */
+    if (!recording->options->delay_ns)
+        reconcile(recording, &usage);
+    if (!recording->options->wait_for_daemons)
+        finish(recording);
+}
+
+static void warn_if_static(const struct recording_options *options)
+{
+    struct view *view = view_of_self();
+    if (view && !options->quiet && program_inspect(view, options->command[0]) == PROGRAM_STATIC)
+        options->complain("%s is statically linked, so only the programs that it starts can be "
+                          "sampled. " WARNINGS_STATIC_ADVICE,
+                          options->command[0]);
+    view_release(view);
+}
+
+static bool prepare(struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    int error = loop_open(&recording->loop);
+    if (error || (error = relay_open(&recording->relay, &recording->loop)))
+        return fail(recording, "watch for", "signals", error);
+    recording->collector = collector_create(
+        &(struct collector_options){.background_symbols = true, .hold_bytes = HOLD_BYTES});
+    if (!recording->collector)
+        return fail(recording, "start", "the collector", -ENOMEM);
+    struct session session = {.settings = options->settings};
+    error = listener_open(&recording->loop, recording->collector, &session, &recording->listener);
+    if (error)
+        return fail(recording, "listen for", "the command's processes", error);
+    error = preloading_prepare(&session);
+    if (error)
+        return fail(recording, "preload", PRELOADING_LIBRARY ", which belongs with this program",
+                    error);
+    return true;
+}
+
+static void start_timer(struct recording *recording, struct loop_timer *timer,
+                        void (*fire)(void *context), uint64_t after_ns)
+{
+    *timer = (struct loop_timer){.fire = fire, .context = recording};
+    uint64_t due_ns = recording->start_ns + after_ns;
+    loop_set_timer(&recording->loop, timer, due_ns < after_ns ? UINT64_MAX : due_ns);
+}
+
+static void start_timers(struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    start_timer(recording, &recording->drain_timer, drain, 0);
+    if (options->delay_ns)
+        start_timer(recording, &recording->delay_timer, end_delay, options->delay_ns);
+    if (options->duration_ns)
+        start_timer(recording, &recording->duration_timer, finish,
+                    options->delay_ns + options->duration_ns);
+    if (recording->progress.enabled)
+        start_timer(recording, &recording->progress_timer, show_progress, FIRST_PROGRESS_NS);
+}
+
+static int run(struct recording *recording, const struct heritage *heritage)
+{
+    const struct recording_options *options = recording->options;
+    warn_if_static(options);
+    recording->start_ns = clock_now_ns();
+    if (!options->delay_ns)
+        open_tally(recording);
+    int exec_error;
+    recording->pid = launch_command(options->command, heritage, &exec_error);
+    if (recording->pid < 0) {
+        fail(recording, "run", options->command[0], recording->pid);
+        if (!exec_error)
+            return RECORDING_FAILED;
+        return exec_error == ENOENT ? RECORDING_NOT_FOUND : RECORDING_CANNOT_RUN;
+    }
+    recording->relay.command = recording->pid;
+    collector_expect(recording->collector, recording->pid, options->command[0]);
+    start_timers(recording);
+    loop_run(&recording->loop);
+    return recording->has_failed ? RECORDING_FAILED : recording->status;
+}
+
+int recording_run(const struct recording_options *options)
+{
+    struct recording recording = {
+        .options = options,
+        .loop.epoll_fd = -1,
+        .relay = {on_exit_of_command, finish, &recording, .watch.fd = -1, .witness.fd = -1},
+        .progress.enabled = !options->quiet && progress_is_possible(),
+    };
+    struct heritage heritage;
+    launch_prepare(&heritage);
+    /* This may wait for the reader of a pipe, so Ctrl-C must still work. */
+    int error = output_file_open(options->output_path, &recording.output);
+    if (error) {
+        fail(&recording, "write", options->output_path, error);
+        return RECORDING_FAILED;
+    }
+
+    int status = prepare(&recording) ? run(&recording, &heritage) : RECORDING_FAILED;
+    listener_close(recording.listener);
+    tally_destroy(recording.tally);
+    collector_destroy(recording.collector);
+    relay_close(&recording.relay);
+    loop_close(&recording.loop);
+    output_file_close(recording.output);
+    return status;
+}

@@ -1,0 +1,320 @@
+#include "report/warnings.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "report/quantity.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_LISTED = 4, MAX_TEXT_BYTES = 4096, FEW_SAMPLES = 20 };
+
+struct warner {
+    const struct profile *profile;
+    void (*visit)(void *context, const char *text);
+    void *context;
+    int64_t sampled_ns;
+    int64_t cpu_ns;
+};
+
+/* A few names, and how many more there are. */
+struct listing {
+    char text[MAX_TEXT_BYTES / 2];
+    size_t count;
+};
+
+__attribute__((format(printf, 2, 3))) static void warn(const struct warner *warner,
+                                                       const char *format, ...)
+{
+    char text[MAX_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (char *line_break; (line_break = strchr(text, '\n'));)
+        *line_break = ' ';
+    warner->visit(warner->context, text);
+}
+
+static int64_t total(const struct warner *warner, const char *key)
+{
+    /* A file may say anything, and a few of these get added up. */
+    int64_t amount = profile_note_total(warner->profile, key);
+    if (amount < 0)
+        return 0;
+    return amount < INT64_MAX / 8 ? amount : INT64_MAX / 8;
+}
+
+static struct quantity count_text(int64_t count)
+{
+    return quantity_format(count, "count");
+}
+
+static struct quantity time_text(int64_t ns)
+{
+    return quantity_format(ns, "nanoseconds");
+}
+
+/* What follows the first word. */
+static const char *after_word(const char *text)
+{
+    text += strcspn(text, " ");
+    return text + (*text == ' ');
+}
+
+static bool starts_with_word(const char *text, const char *word)
+{
+    return strcspn(text, " ") == strlen(word) && strncmp(text, word, strlen(word)) == 0;
+}
+
+static void listing_add(struct listing *listing, const char *name, int64_t times)
+{
+    size_t size = strlen(listing->text);
+    if (listing->count++ >= MAX_LISTED)
+        return;
+    char repeats[48] = "";
+    if (times > 1)
+        snprintf(repeats, sizeof repeats, " (%s times)", count_text(times).text);
+    snprintf(listing->text + size, sizeof listing->text - size, "%s%.300s%s", size ? ", " : "",
+             *name ? name : "others", repeats);
+}
+
+static const char *listing_end(struct listing *listing)
+{
+    size_t size = strlen(listing->text);
+    if (listing->count > MAX_LISTED)
+        snprintf(listing->text + size, sizeof listing->text - size, " and %zu more",
+                 listing->count - MAX_LISTED);
+    return listing->text;
+}
+
+/* Lists the subjects of the notes `KEY=AMOUNT SUBJECT`, or of `KEY=AMOUNT REASON SUBJECT`. */
+static struct listing list_subjects(const struct warner *warner, const char *key,
+                                    const char *reason)
+{
+    struct listing listing = {0};
+    size_t position = 0;
+    for (const char *value; (value = profile_note(warner->profile, key, &position));) {
+        const char *subject = after_word(value);
+        if (!reason || starts_with_word(subject, reason))
+            listing_add(&listing, reason ? after_word(subject) : subject, strtoll(value, NULL, 10));
+    }
+    return listing;
+}
+
+static void warn_of_programs(const struct warner *warner)
+{
+    static const struct {
+        const char *reason;
+        const char *why;
+    } reasons[] = {
+        {"static", "statically linked. " WARNINGS_STATIC_ADVICE},
+        {"setuid", "setuid or otherwise privileged, so the dynamic linker ignores LD_PRELOAD. "
+                   "Record a plain copy, or record as the user that it becomes."},
+        {"environment", "started with a cleared environment. Pass on the variables LD_PRELOAD and "
+                        "STACKLARK_SESSION."},
+        {"unreachable", "started as a user or in a root from which our libraries cannot be read. "
+                        "Install Stacklark where that user can read it."},
+        {"foreign", "built for another processor or C library. Build it for this system's glibc."},
+        {"unknown", "no profiler reported from it. It may have failed to start, been shut off by a "
+                    "sandbox, or run under another recording."},
+        {"", "too many to name."},
+    };
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        struct listing listing = list_subjects(warner, "unprofiled_program", reasons[i].reason);
+        if (listing.count)
+            warn(warner, "Could not profile %s: %s", listing_end(&listing), reasons[i].why);
+    }
+}
+
+static void warn_of_processes(const struct warner *warner)
+{
+    struct listing daemons = list_subjects(warner, "still_running", NULL);
+    if (daemons.count)
+        warn(warner,
+             "Still running when the recording ended: %s. Record with --wait to follow daemons to "
+             "their end.",
+             listing_end(&daemons));
+    struct listing sandboxed = list_subjects(warner, "sandboxed_process", NULL);
+    if (sandboxed.count)
+        warn(warner,
+             "Sampling stopped in %s, which installed a seccomp filter that could have killed it "
+             "for our system calls. Turn its sandbox off while recording.",
+             listing_end(&sandboxed));
+}
+
+static void warn_of_counts(const struct warner *warner)
+{
+    static const struct {
+        const char *key;
+        const char *what;
+        const char *advice;
+    } counts[] = {
+        {"lost_samples", "Samples lost because the collector fell behind",
+         "Their time is under [lost]. Lower --rate or --depth, or leave a processor free."},
+        {"dropped_samples", "Samples dropped because the collector ran out of memory",
+         "Lower --max-rows or --depth."},
+        {"lost_names", "Names of tags, functions or generated code that found no room",
+         "Some frames are unnamed. Register code more slowly, or less of it."},
+        {"lost_modules", "Frames whose library did not fit in the table of 4,096",
+         "They appear as [generated code]."},
+        {"untimed_threads", "Threads for which the kernel refused a timer",
+         "Their time is under [unsampled]. Raise the limit on pending signals (ulimit -i)."},
+        {"corrupt_records", "Records that the program overwrote, and that were left out",
+         "It may be writing through a stray pointer: try it under AddressSanitizer."},
+        {"refused_regions", "Processes whose samples could not be taken in",
+         "Raise the limits on open files and memory (ulimit -n, -v), and use the libraries that "
+         "came with this tool."},
+        {"refused_strangers", "Connections refused because they came from outside the recording",
+         "Nothing of theirs is in the profile."},
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        int64_t count = total(warner, counts[i].key);
+        if (count)
+            warn(warner, "%s: %s. %s", counts[i].what, count_text(count).text, counts[i].advice);
+    }
+}
+
+static void warn_of_few_samples(const struct warner *warner)
+{
+    int64_t samples = total(warner, "samples");
+    int64_t unsampled_ns = total(warner, "unsampled_ns");
+    const struct profile *profile = warner->profile;
+    if (profile->type_count == 0 ||
+        strcmp(profile_text(profile, profile->types[profile->default_type].name), "cpu") != 0)
+        return;
+    if (samples == 0 && profile_note(profile, "delay_ns", NULL) && warner->cpu_ns == 0)
+        warn(warner, "No samples: nothing ran after the delay of %s. Shorten --delay.",
+             time_text(total(warner, "delay_ns")).text);
+    else if (samples < FEW_SAMPLES && warner->cpu_ns < (int64_t)(FEW_SAMPLES * 10 * NS_PER_MS))
+        warn(warner,
+             "%s: the run used only %s of CPU time. Give it more work or raise --rate; to see "
+             "where it waits, record with --wall.",
+             samples ? "Too few samples to trust" : "No samples", time_text(warner->cpu_ns).text);
+    else if (unsampled_ns > warner->cpu_ns / 10)
+        warn(warner,
+             "No sample caught %s of the CPU time, which is under [unsampled]: threads and "
+             "processes that end within a few periods, the loading of programs, or programs that "
+             "could not be profiled. A higher --rate sees more of short-lived ones.",
+             quantity_format_share(unsampled_ns, warner->cpu_ns).text);
+    else if (samples == 0)
+        warn(warner, "No samples: all %s of CPU time went to programs that were not profiled.",
+             time_text(warner->cpu_ns).text);
+}
+
+static void warn_of_rate(const struct warner *warner)
+{
+    const char *asked = profile_note(warner->profile, "asked_period_ns", NULL);
+    int64_t samples = total(warner, "samples");
+    if (!asked || samples < FEW_SAMPLES || warner->sampled_ns == 0)
+        return;
+    double asked_hz = NS_PER_S / strtod(asked, NULL);
+    double delivered_hz = (double)samples * NS_PER_S / (double)warner->sampled_ns;
+    if (delivered_hz < asked_hz * 0.8)
+        warn(warner,
+             "Samples came at %.0f Hz, not the %.0f Hz asked for. Each stands for more time, so "
+             "the totals are true. Rates above the kernel's tick need perf events.",
+             delivered_hz, asked_hz);
+}
+
+static void warn_of_stacks(const struct warner *warner)
+{
+    int64_t truncated_ns = total(warner, "truncated_ns");
+    int64_t broken_ns = total(warner, "broken_ns");
+    const char *depth = profile_note(warner->profile, "depth", NULL);
+    if (truncated_ns)
+        warn(warner,
+             "%s of the sampled time is in stacks that were cut at %s frames, under [truncated]. "
+             "--depth allows up to 4096.",
+             quantity_format_share(truncated_ns, warner->sampled_ns).text,
+             depth ? depth : "the limit on");
+    if (broken_ns > warner->sampled_ns / 200)
+        warn(warner,
+             "%s of the sampled time is in stacks that could not be followed to their root, under "
+             "[unwind failed]. The code just below that mark needs unwind tables "
+             "(-fasynchronous-unwind-tables, or .cfi directives in assembly) or frame pointers.",
+             quantity_format_share(broken_ns, warner->sampled_ns).text);
+}
+
+/* The note is `WEIGHT STATE PACKAGE PATH`, with "-" for no package. */
+static void warn_of_module(const struct warner *warner, const char *note)
+{
+    const char *state = after_word(note);
+    const char *package = after_word(state);
+    const char *path = after_word(package);
+    struct quantity share = quantity_format_share(strtoll(note, NULL, 10), total(warner, "weight"));
+    char advice[256] = "Build it with -g and do not strip it, or install its debug file.";
+    if (!starts_with_word(package, "-"))
+        snprintf(advice, sizeof advice, "Install %.*s and record again.",
+                 (int)strcspn(package, " "), package);
+
+    if (starts_with_word(state, "stripped"))
+        warn(warner,
+             "%s (%s of the profile) is stripped, so some functions go by their offsets. %s", path,
+             share.text, advice);
+    else if (starts_with_word(state, "no_lines"))
+        warn(warner, "%s has no debug information, so no lines or inlined functions. %s", path,
+             advice);
+    else if (starts_with_word(state, "replaced"))
+        warn(warner,
+             "%s (%s of the profile) was replaced on disk while it ran, so its functions have no "
+             "names. Leave it in place until the recording ends.",
+             path, share.text);
+    else
+        warn(warner,
+             "%s (%s of the profile) could not be read, so its functions have no names. Keep it in "
+             "place, and readable by the program's user, until the recording ends.",
+             path, share.text);
+}
+
+static void warn_of_names(const struct warner *warner)
+{
+    size_t position = 0;
+    for (const char *note; (note = profile_note(warner->profile, "unnamed_module", &position));)
+        warn_of_module(warner, note);
+    int64_t unnamed = total(warner, "unnamed_code");
+    if (unnamed > total(warner, "weight") / 100)
+        warn(warner,
+             "%s of the profile is in generated code with no names. Have the runtime write a perf "
+             "map: node --perf-basic-prof, or java -XX:+UnlockDiagnosticVMOptions "
+             "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer.",
+             quantity_format_share(unnamed, total(warner, "weight")).text);
+}
+
+static void warn_of_row_cap(const struct warner *warner)
+{
+    static const char advice[] = "Totals are exact. Raise --max-rows, or record for less long.";
+    struct listing labels = {0};
+    size_t position = 0;
+    for (const char *key; (key = profile_note(warner->profile, "dropped_label", &position));)
+        listing_add(&labels, strcmp(key, "*") == 0 ? "the program's own" : key, 1);
+    if (labels.count)
+        warn(warner, "Labels were dropped to keep the file small: %s. %s", listing_end(&labels),
+             advice);
+    if (total(warner, "folded"))
+        warn(warner,
+             "The lightest stacks, %s of the profile, lost their callers to keep the file small, "
+             "and are under [folded]. %s",
+             quantity_format_share(total(warner, "folded"), total(warner, "weight")).text, advice);
+}
+
+void warnings_visit(const struct profile *profile, void (*visit)(void *context, const char *text),
+                    void *context)
+{
+    if (!profile_note(profile, "format", NULL))
+        return;
+    struct warner warner = {.profile = profile, .visit = visit, .context = context};
+    warner.sampled_ns =
+        total(&warner, "whole_ns") + total(&warner, "truncated_ns") + total(&warner, "broken_ns");
+    warner.cpu_ns = warner.sampled_ns + total(&warner, "unsampled_ns") + total(&warner, "lost_ns") +
+                    total(&warner, "unprofiled_ns");
+    warn_of_programs(&warner);
+    warn_of_processes(&warner);
+    warn_of_few_samples(&warner);
+    warn_of_counts(&warner);
+    warn_of_rate(&warner);
+    warn_of_stacks(&warner);
+    warn_of_names(&warner);
+    warn_of_row_cap(&warner);
+}
