@@ -20,8 +20,8 @@ find_library(STACKLARK_IBERTY iberty ${required})
 find_library(STACKLARK_UNISTRING unistring ${required})
 find_program(PROTOC_C protoc-c ${required})
 if(NOT (READING_FOUND AND STACKLARK_IBERTY AND STACKLARK_UNISTRING AND PROTOC_C))
-  message(STATUS "Stacklark: leaving out stacklark::profile, which needs libdw, libiberty, liblzma, "
-                 "libunistring, protobuf-c and zlib")
+  message(STATUS "Stacklark: leaving out stacklark::profile, which needs libdw, libiberty, "
+                 "liblzma, libunistring, protobuf-c and zlib")
   set(STACKLARK_PROFILE OFF)
 endif()
 

@@ -6,7 +6,7 @@ zpty shell zsh -f -i
 zpty -w shell 'fpath=($FUNCTIONS $fpath); autoload -U compinit; compinit -u -D
 all() { _main_complete; compstate[insert]=all; compstate[list]= }
 show() { local -a words=(${(z)BUFFER}); print -r -- "BEG""IN ${words[kept+1,-1]} E""ND" }
-keep() { kept=${#${(s: :)${BUFFER% *}}} }
+keep() { local -a words=(${=BUFFER% *}); kept=$#words }
 zle -C all complete-word all; zle -N show; zle -N keep
 bindkey "^K" keep "^I" all "^E" show; print "REA""DY"'
 zpty -r shell output '*READY*'

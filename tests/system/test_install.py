@@ -225,6 +225,6 @@ def offered_by_zsh(prefix: Path, *words: str) -> set[str]:
 @pytest.mark.parametrize("offered", [offered_by_bash, offered_by_zsh])
 def test_a_shell_completes(prefix: Path, offered: Callable[..., set[str]]) -> None:
     assert offered(prefix, "") == set(commands(STACKLARK))
-    assert offered(prefix, "record", "--") == long_options("record")
-    assert offered(prefix, "report", "--") == long_options("report")
+    for command in set(commands(STACKLARK)) - {"help"}:
+        assert offered(prefix, command, "--") == long_options(command)
     assert "sqlite3" in offered(prefix, "record", "--", "sqlite")
