@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "symbols/jitdump.h"
+#include "symbols/names.h"
 #include "symbols/perf_map.h"
 
 #include <limits.h>
@@ -174,6 +175,17 @@ static void read_log(struct jit_files *files, struct log *log, uint64_t now_ns)
         close_log(log);
 }
 
+/* Once its writer has ended, a last line with no newline is as finished as it will ever be. */
+static void read_last_line(struct log *log, uint64_t time_ns)
+{
+    char line[NAME_MAX_BYTES];
+    ssize_t size = log->fd < 0 ? 0 : pread(log->fd, line, sizeof line - 1, (off_t)log->offset);
+    if (size <= 0)
+        return;
+    line[size] = '\n';
+    perf_map_parse(log->map, time_ns, line, (size_t)size + 1);
+}
+
 void jit_files_poll(struct jit_files *files, uint64_t now_ns, bool last)
 {
     if (last || now_ns >= files->next_search_ns) {
@@ -182,6 +194,8 @@ void jit_files_poll(struct jit_files *files, uint64_t now_ns, bool last)
         files->search_delay_ns = MIN(2 * files->search_delay_ns, MAX_SEARCH_DELAY_NS);
     }
     read_log(files, &files->perf_map, now_ns);
+    if (last)
+        read_last_line(&files->perf_map, files->polled_ns);
     read_log(files, &files->dump, now_ns);
     files->polled_ns = now_ns;
 }

@@ -20,5 +20,5 @@ mod shop {
 }
 
 fn main() {
-    println!("{}", shop::total(200_000_000 + std::env::args().count() as u64));
+    println!("{}", shop::total(500_000_000 + std::env::args().count() as u64));
 }

@@ -61,8 +61,8 @@ static void reads_a_perf_map_as_people_save_it(void **state)
     assert_string_equal(frame_at(files, 0x1000, 150).function, "newer");
 
     assert_return_code(truncate(map_path, 0), 0);
-    write_map("1000 10 again\n");
-    jit_files_poll(files, 300, false);
+    write_map("1000 10 again");
+    jit_files_poll(files, 300, true);
     assert_string_equal(frame_at(files, 0x1000, 250).function, "again");
     stop_watching(files);
 }
