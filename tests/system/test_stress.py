@@ -1,13 +1,38 @@
 """Every program in tests/stress/ behaves under `record` as it does alone, and is sampled."""
 
+import os
 from pathlib import Path
 
 import pytest
 
-from support.harm import PROGRAMS, check_stress_program, every_option_set
+from support.harm import STRESS, assert_sampled, every_option_set, install_stress_program
+from support.product import record, run
+
+REPEATS = int(os.environ.get("STACKLARK_STRESS_REPEATS", "1"))
+
+# Much of their time goes where no tick can find it, so they need only have some samples.
+PARTLY_SAMPLED = {
+    "short_threads.c": "threads that end before their first tick",
+    "spawn_mix.c": "processes that end before their first tick",
+    "fork_storm.c": "processes that end before their first tick",
+    "inherited_signals.c": "processes that end before their first tick",
+    "fork_large.c": "system calls that last many ticks",
+    "limits.c": "children with no room for a timer or a region",
+    "sandboxes.c": "children that forbid sampling",
+}
 
 
 @every_option_set
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", sorted(path.name for path in STRESS.glob("*.c*")))
 def test_unharmed_and_sampled(name: str, options: list[str], tmp_path: Path) -> None:
-    check_stress_program(name, tmp_path, options)
+    command = install_stress_program(name, tmp_path)
+    for _ in range(REPEATS):
+        recording = record(tmp_path, command, options=options)
+        if (recording.status, recording.stdout) != (0, "ok\n") or "ld.so" in recording.stderr:
+            alone = run(command, cwd=tmp_path)
+            pytest.fail(f"status {recording.status}: {recording.stdout}{recording.stderr}"
+                        f"With no profiler, status {alone.returncode}: {alone.stdout}")
+        if name in PARTLY_SAMPLED:
+            assert recording.profile.total("samples") > 0
+        else:
+            assert_sampled(recording.profile)
