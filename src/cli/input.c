@@ -95,6 +95,26 @@ bool input_take_option(struct input *input, int option, const char *value)
     }
 }
 
+bool input_parse_options(const struct input_command *command, int argc, char **argv, void *settings,
+                         int *status)
+{
+    cli_survive_failed_writes();
+    for (;;) {
+        int option = cli_next_option(argc, argv, command->letters, command->options);
+        if (option == -1)
+            return true;
+        if (option == 'h') {
+            printf("%s\n%s", command->help, input_help);
+            *status = cli_finish_output();
+            return false;
+        }
+        if (!command->take_option(settings, option, optarg)) {
+            *status = CLI_MISUSED;
+            return false;
+        }
+    }
+}
+
 static bool is_standard_input(const char *path)
 {
     return strcmp(path, "-") == 0;
@@ -214,4 +234,12 @@ struct profile *input_load(const struct input *input, char *const *paths, size_t
         return profile;
     profile_destroy(profile);
     return NULL;
+}
+
+bool input_check_unsigned(const struct profile *profile, const char *name)
+{
+    uint32_t type = profile->default_type;
+    return profile_total(profile, type) == profile_magnitude(profile, type) ||
+           cli_error("%s: it has negative values, which only report and pprof exports can take",
+                     name);
 }

@@ -46,6 +46,18 @@ extern const char input_help[];
 /* False for a bad value, which it reports, and for the '?' of cli_next_option(). */
 bool input_take_option(struct input *input, int option, const char *value);
 
+struct input_command {
+    const char *help; /* input_help follows it */
+    const char *letters;
+    const struct option *options;
+    bool (*take_option)(void *settings, int option, const char *value); /* all but 'h' */
+};
+
+/* Readies a reading command, and passes each of its options to `take_option`. True if the command
+ * should go on, with its operands from `optind`; false if it should end with `*status`. */
+bool input_parse_options(const struct input_command *command, int argc, char **argv, void *settings,
+                         int *status);
+
 /* Reads and merges the files, then filters. No file means the default one, and "-" standard input.
  * The chosen type becomes the profile's `default_type`. Returns NULL after reporting an error. */
 struct profile *input_load(const struct input *input, char *const *paths, size_t count);
@@ -56,3 +68,7 @@ const char *input_name(char *const *paths, size_t count);
 /* These report a label that no sample has, and a pattern that is not one, and return false. */
 bool input_check_label(const struct profile *profile, const char *key, size_t key_size);
 bool input_check_pattern(const struct profile *profile, const char *pattern);
+
+/* Reports negative values in the default type, as a profile of differences has, and returns false.
+ */
+bool input_check_unsigned(const struct profile *profile, const char *name);

@@ -12,6 +12,9 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"record", command_record, "Run a command and write a profile of it"},
+    {"report", command_report, "Print where the time or the memory went"},
+    {"diff", command_diff, "Compare two profiles, with error bars"},
+    {"export", command_export, "Convert a profile for another viewer"},
     {"help", command_help, "Describe a command"},
     {0},
 };

@@ -76,6 +76,13 @@ static bool could_be_real(const struct change *change, struct weights usual, dou
            margin_of(change, usual, score);
 }
 
+static enum comparison_group group_of(const struct function_change *function)
+{
+    if (function->self.is_real)
+        return COMPARISON_SELF_CHANGED;
+    return function->total.is_real ? COMPARISON_TOTAL_CHANGED : COMPARISON_WITHIN_NOISE;
+}
+
 /* Among a thousand functions, fifty would leave their 95% intervals by luck. So the chance of error
  * is shared out (Bonferroni), though only among those that have samples enough to use it (Tarone).
  */
@@ -96,6 +103,7 @@ static void judge_functions(struct comparison *comparison, struct weights usual,
     for (size_t i = 0; i < comparison->functions.count; i++) {
         judge(&functions[i].self, usual, score);
         judge(&functions[i].total, usual, score);
+        functions[i].group = group_of(&functions[i]);
     }
 }
 
@@ -129,22 +137,14 @@ static bool add_side(struct comparison *comparison, struct pool *names,
     return ok;
 }
 
-static int group_of(const struct function_change *function)
-{
-    if (function->self.is_real)
-        return 0;
-    return function->total.is_real ? 1 : 2;
-}
-
 static int compare_functions(const void *left, const void *right)
 {
     const struct function_change *a = left;
     const struct function_change *b = right;
-    int group = group_of(a);
-    if (group != group_of(b))
-        return group - group_of(b);
-    int64_t size_a = llabs(group == 1 ? a->total.delta : a->self.delta);
-    int64_t size_b = llabs(group == 1 ? b->total.delta : b->self.delta);
+    if (a->group != b->group)
+        return a->group < b->group ? -1 : 1;
+    int64_t size_a = llabs(comparison_main_change(a)->delta);
+    int64_t size_b = llabs(comparison_main_change(b)->delta);
     if (size_a != size_b)
         return size_a > size_b ? -1 : 1;
     return strcmp(a->name, b->name);

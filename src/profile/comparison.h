@@ -10,15 +10,21 @@ struct change {
     bool is_real;  /* that interval does not hold zero */
 };
 
+enum comparison_group {
+    COMPARISON_SELF_CHANGED,
+    COMPARISON_TOTAL_CHANGED, /* and its self cost did not */
+    COMPARISON_WITHIN_NOISE,
+};
+
 struct function_change {
     const char *name; /* lives as long as both profiles */
     struct change self, total;
+    enum comparison_group group;
 };
 
 struct comparison {
     struct change overall;
-    /* Real changes of self cost, then real changes of total cost, then the rest; in each group the
-     * largest first. Their margins hold for all functions at once. */
+    /* By group, and then the largest first. Their margins hold for all functions at once. */
     ARRAY(struct function_change) functions;
 };
 
@@ -34,3 +40,9 @@ bool comparison_make(const struct profile *before, const struct profile *after, 
 
 /* Whether the cost grew by more than `percent`, and by more than sampling noise. */
 bool comparison_grew_above(const struct change *change, double percent);
+
+/* The change that put the function in its group. */
+static inline const struct change *comparison_main_change(const struct function_change *function)
+{
+    return function->group == COMPARISON_TOTAL_CHANGED ? &function->total : &function->self;
+}

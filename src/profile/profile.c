@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/hash.h"
+#include "support/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,8 +9,6 @@
 #include <unistr.h>
 
 #define NOTE_PREFIX "stacklark."
-
-enum { REPLACEMENT_CHARACTER = 0xfffd, REPLACEMENT_BYTES = 3 };
 
 static uint32_t fail(struct profile *profile)
 {
@@ -67,32 +66,17 @@ uint32_t profile_string(struct profile *profile, const char *text)
     return text ? profile_string_sized(profile, text, strlen(text)) : 0;
 }
 
-/* A NUL is replaced too, as it would hide the rest of the string. */
-static uint32_t add_repaired_string(struct profile *profile, const uint8_t *text, size_t size)
-{
-    uint8_t *repaired = reallocarray(NULL, size, REPLACEMENT_BYTES);
-    if (!repaired)
-        return fail(profile);
-    size_t length = 0;
-    for (size_t i = 0; i < size;) {
-        ucs4_t character;
-        i += (size_t)u8_mbtouc(&character, text + i, size - i);
-        length +=
-            (size_t)u8_uctomb(repaired + length, character ? character : REPLACEMENT_CHARACTER, 4);
-    }
-    uint32_t id = pool_add(&profile->strings, repaired, length);
-    free(repaired);
-    return id;
-}
-
 uint32_t profile_string_sized(struct profile *profile, const char *text, size_t size)
 {
     uint32_t id = pool_find(&profile->strings, text, size);
     if (id || size == 0)
         return id;
-    if (u8_check((const uint8_t *)text, size) || memchr(text, '\0', size))
-        return add_repaired_string(profile, (const uint8_t *)text, size);
-    return pool_add(&profile->strings, text, size);
+    if (!u8_check((const uint8_t *)text, size) && !memchr(text, '\0', size))
+        return pool_add(&profile->strings, text, size);
+    char *repaired = utf8_repair(text, size);
+    id = repaired ? pool_add_text(&profile->strings, repaired) : fail(profile);
+    free(repaired);
+    return id;
 }
 
 uint32_t profile_find_string(const struct profile *profile, const char *text)

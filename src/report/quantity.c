@@ -29,6 +29,19 @@ static const struct unit {
     {"kilobytes", size_steps + 1},
 };
 
+static const struct step *find_unit(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcmp(name, units[i].name) == 0)
+            return units[i].step;
+    return NULL;
+}
+
+bool quantity_shows_unit(const char *unit)
+{
+    return find_unit(unit) != NULL;
+}
+
 static struct quantity format_scaled(const char *sign, uint64_t magnitude, const struct step *own)
 {
     double amount = (double)magnitude * own->size;
@@ -61,10 +74,8 @@ static struct quantity format(int64_t value, const char *unit, const char *plus)
 {
     const char *sign = value < 0 ? "-" : plus;
     uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    for (size_t i = 0; value != 0 && i < COUNT_OF(units); i++)
-        if (strcmp(unit, units[i].name) == 0)
-            return format_scaled(sign, magnitude, units[i].step);
-    return format_grouped(sign, magnitude);
+    const struct step *step = find_unit(unit);
+    return step ? format_scaled(sign, magnitude, step) : format_grouped(sign, magnitude);
 }
 
 struct quantity quantity_format(int64_t value, const char *unit)

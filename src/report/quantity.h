@@ -2,6 +2,7 @@
  * argument list: printf("%s", quantity_format(ns, "nanoseconds").text). */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct quantity {
@@ -11,7 +12,10 @@ struct quantity {
 /* "1.25 s", "340 ms" or "12.0 MiB" for pprof's units of time and size, else "12,345". */
 struct quantity quantity_format(int64_t value, const char *unit);
 
-/* The same, with "+" before a value above zero. */
+/* Whether it is one of those units. */
+bool quantity_shows_unit(const char *unit);
+
+/* As quantity_format(), with "+" before a value above zero. */
 struct quantity quantity_format_change(int64_t value, const char *unit);
 
 /* "12.5%" */

@@ -151,3 +151,12 @@ void terminal_put_paragraph(const struct terminal *terminal, const char *lead, c
     }
     fputc('\n', terminal->out);
 }
+
+void terminal_put_title(const struct terminal *terminal, const char *text)
+{
+    bool cuts = terminal->columns > 0 && !terminal->full_names;
+    terminal_set_style(terminal, TERMINAL_BOLD);
+    terminal_put_abridged(terminal->out, text, cuts ? terminal->columns : SIZE_MAX);
+    terminal_set_style(terminal, TERMINAL_PLAIN);
+    fputc('\n', terminal->out);
+}

@@ -39,3 +39,6 @@ size_t terminal_put_start(FILE *out, const char *text, size_t columns);
 
 /* Puts `lead`, then the text broken into lines between words, then a line break. */
 void terminal_put_paragraph(const struct terminal *terminal, const char *lead, const char *text);
+
+/* Puts one bold line, abridged to fit. */
+void terminal_put_title(const struct terminal *terminal, const char *text);

@@ -1,0 +1,157 @@
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "report/changes.h"
+#include "report/page/page.h"
+
+#include <stdlib.h>
+
+enum { DIFF_PASSED = 0, DIFF_GREW = 1, DIFF_ERROR = 2 };
+enum { DEFAULT_LIMIT = 30, DEFAULT_CONFIDENCE_PERCENT = 95 };
+enum { OPTION_FAIL_ABOVE = 256, OPTION_CONFIDENCE, OPTION_FULL_NAMES, OPTION_JSON };
+
+static const struct option options[] = {
+    {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+    {"confidence", required_argument, NULL, OPTION_CONFIDENCE},
+    {"output", required_argument, NULL, 'o'},
+    {"limit", required_argument, NULL, 'n'},
+    {"full-names", no_argument, NULL, OPTION_FULL_NAMES},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"help", no_argument, NULL, 'h'},
+    INPUT_OPTIONS,
+    {0},
+};
+
+static const char help[] =
+    "Usage: stacklark diff [OPTION...] BEFORE AFTER\n"
+    "\n"
+    "Prints how much each function's cost changed, and whether that is more than\n"
+    "sampling noise. Reads pprof files and folded stacks. Ends with 2 on an error.\n"
+    "\n"
+    "      --fail-above PERCENT  End with 1 if the total grew by more than PERCENT\n"
+    "                            and by more than sampling noise\n"
+    "      --confidence PERCENT  Of the intervals (95)\n"
+    "  -o, --output PAGE.html    Also write a differential flame graph\n"
+    "  -n, --limit N             Rows in a table (30, or all with --json); 0 for all\n"
+    "      --full-names          Never shorten a name\n"
+    "      --json                Print JSON\n";
+
+struct settings {
+    struct input input;
+    struct changes_request request;
+    const char *page_path;
+    bool has_limit;
+};
+
+static bool take_option(void *context, int option, const char *value)
+{
+    struct settings *settings = context;
+    struct changes_request *request = &settings->request;
+    switch (option) {
+    case OPTION_FAIL_ABOVE:
+        request->has_gate = true;
+        return cli_parse_percent("--fail-above", value, &request->gate_percent);
+    case OPTION_CONFIDENCE:
+        return cli_parse_percent("--confidence", value, &request->confidence_percent) &&
+               ((request->confidence_percent >= 50 && request->confidence_percent < 100) ||
+                cli_error("--confidence takes a percentage from 50 to below 100, not '%s'", value));
+    case 'o':
+        settings->page_path = value;
+        return strcmp(value, "-") != 0 || cli_error("the page needs a file of its own, not '-'");
+    case 'n':
+        settings->has_limit = true;
+        return cli_parse_integer("--limit", value, 0, INT32_MAX, &request->limit);
+    case OPTION_FULL_NAMES:
+        return request->full_names = true;
+    case OPTION_JSON:
+        return request->as_json = true;
+    default:
+        return input_take_option(&settings->input, option, value);
+    }
+}
+
+/* Takes the default type of `before` or, unless that was asked for, the nearest that both have. */
+static bool agree_on_type(struct profile *before, struct profile *after, bool was_chosen)
+{
+    uint32_t count = before->type_count;
+    for (uint32_t step = 0; step < (was_chosen ? 1 : count); step++) {
+        uint32_t type = (before->default_type + count - step) % count;
+        int match = profile_match_type(after, before, type);
+        if (match >= 0) {
+            before->default_type = type;
+            after->default_type = (uint32_t)match;
+            return true;
+        }
+    }
+    return cli_error("the profiles measure different things: %s in %s, and %s in %s",
+                     profile_type_name(before, before->default_type),
+                     profile_type_unit(before, before->default_type),
+                     profile_type_name(after, after->default_type),
+                     profile_type_unit(after, after->default_type));
+}
+
+static bool make_comparable(const struct settings *settings, struct profile *before,
+                            struct profile *after)
+{
+    return agree_on_type(before, after, settings->input.type != NULL) &&
+           input_check_unsigned(before, settings->request.before_name) &&
+           input_check_unsigned(after, settings->request.after_name) &&
+           ((comparison_unify_names(before) && comparison_unify_names(after)) ||
+            cli_out_of_memory());
+}
+
+static bool write_page(const char *path, const struct changes_request *request)
+{
+    struct page_input before = {request->before, request->before_name,
+                                request->before->default_type};
+    struct page_input after = {request->after, request->after_name, request->after->default_type};
+    struct output page;
+    return output_open(&page, path) &&
+           output_close(&page, page_write_comparison(page.stream, before, after) == 0 ||
+                                   cli_out_of_memory());
+}
+
+static int compare(const struct changes_request *request)
+{
+    struct comparison comparison = {0};
+    bool ok = (comparison_make(request->before, request->after, request->confidence_percent / 100,
+                               &comparison) &&
+               changes_print(stdout, &comparison, request)) ||
+              cli_out_of_memory();
+    free(comparison.functions.items);
+    if (!ok || cli_finish_output() != CLI_OK)
+        return DIFF_ERROR;
+    return request->has_gate && comparison_grew_above(&comparison.overall, request->gate_percent)
+               ? DIFF_GREW
+               : DIFF_PASSED;
+}
+
+int command_diff(int argc, char **argv)
+{
+    struct settings settings = {.request.confidence_percent = DEFAULT_CONFIDENCE_PERCENT};
+    struct input_command command = {help, ":hn:o:" INPUT_LETTERS, options, take_option};
+    int status;
+    if (!input_parse_options(&command, argc, argv, &settings, &status))
+        return status == CLI_OK ? DIFF_PASSED : DIFF_ERROR;
+    if (argc - optind != 2) {
+        cli_error("diff takes two profiles, BEFORE and AFTER; see 'stacklark diff --help'");
+        return DIFF_ERROR;
+    }
+
+    struct changes_request *request = &settings.request;
+    char **paths = argv + optind;
+    struct profile *before = input_load(&settings.input, paths, 1);
+    struct profile *after = before ? input_load(&settings.input, paths + 1, 1) : NULL;
+    request->before = before;
+    request->after = after;
+    request->before_name = input_name(paths, 1);
+    request->after_name = input_name(paths + 1, 1);
+    if (!settings.has_limit && !request->as_json)
+        request->limit = DEFAULT_LIMIT;
+    bool ok = after && make_comparable(&settings, before, after) &&
+              (!settings.page_path || write_page(settings.page_path, request));
+    status = ok ? compare(request) : DIFF_ERROR;
+    profile_destroy(before);
+    profile_destroy(after);
+    return status;
+}

@@ -1,0 +1,124 @@
+#include "formats/export.h"
+#include "base/macros.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "formats/pprof_write.h"
+#include "profile/copy.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FORMAT_NAMES "folded, speedscope, firefox or pprof"
+
+static const struct option options[] = {
+    {"format", required_argument, NULL, 'f'},
+    {"output", required_argument, NULL, 'o'},
+    {"help", no_argument, NULL, 'h'},
+    INPUT_OPTIONS,
+    {0},
+};
+
+static const char help[] =
+    "Usage: stacklark export --format FORMAT [OPTION...] [FILE...]\n"
+    "\n"
+    "Converts a profile for another viewer. Reads pprof files and folded stacks, and\n"
+    "merges several. FILE is " CLI_DEFAULT_FILE " by default, and - for standard input.\n"
+    "\n"
+    "  -f, --format folded      For flamegraph.pl and scripts\n"
+    "               speedscope  For speedscope\n"
+    "               firefox     For the Firefox Profiler\n"
+    "               pprof       Gzipped, with all sample types unless --type picks one\n"
+    "  -o, --output OUT         Write to this file, not to standard output\n";
+
+static bool write_pprof(FILE *out, const struct profile *profile, const char *title)
+{
+    (void)title;
+    uint8_t *bytes;
+    size_t size;
+    if (pprof_write(profile, PPROF_GZIPPED, &bytes, &size) < 0)
+        return false;
+    fwrite(bytes, 1, size, out);
+    free(bytes);
+    return true;
+}
+
+static const struct format {
+    const char *name;
+    bool (*write)(FILE *out, const struct profile *profile, const char *title);
+} formats[] = {
+    {"folded", folded_write},
+    {"speedscope", speedscope_write},
+    {"firefox", firefox_write},
+    {"pprof", write_pprof},
+};
+
+struct settings {
+    struct input input;
+    const struct format *format;
+    const char *output_path;
+};
+
+static bool take_option(void *context, int option, const char *value)
+{
+    struct settings *settings = context;
+    switch (option) {
+    case 'f':
+        for (size_t i = 0; i < COUNT_OF(formats); i++) {
+            settings->format = &formats[i];
+            if (strcmp(value, formats[i].name) == 0)
+                return true;
+        }
+        return cli_error("--format takes " FORMAT_NAMES ", not '%s'", value);
+    case 'o':
+        settings->output_path = value;
+        return true;
+    default:
+        return input_take_option(&settings->input, option, value);
+    }
+}
+
+static bool export_profile(FILE *out, const struct settings *settings,
+                           const struct profile *profile, const char *name)
+{
+    if (settings->format->write != write_pprof)
+        return input_check_unsigned(profile, name) &&
+               (settings->format->write(out, profile, name) || cli_out_of_memory());
+    if (!settings->input.type)
+        return write_pprof(out, profile, name) || cli_out_of_memory();
+    struct profile *cut = copy_profile(profile, 1U << profile->default_type, NULL);
+    bool ok = cut && write_pprof(out, cut, name);
+    profile_destroy(cut);
+    return ok || cli_out_of_memory();
+}
+
+static bool check_settings(const struct settings *settings)
+{
+    if (!settings->format)
+        return cli_error("export needs --format, which takes " FORMAT_NAMES);
+    return settings->format->write != write_pprof || settings->output_path ||
+           !isatty(STDOUT_FILENO) ||
+           cli_error("a pprof file is not text for a terminal; give -o FILE, or redirect it");
+}
+
+int command_export(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct input_command command = {help, ":hf:o:" INPUT_LETTERS, options, take_option};
+    int status;
+    if (!input_parse_options(&command, argc, argv, &settings, &status))
+        return status;
+    if (!check_settings(&settings))
+        return CLI_MISUSED;
+
+    struct output output;
+    if (!output_open(&output, settings.output_path))
+        return CLI_FAILED;
+    size_t file_count = (size_t)(argc - optind);
+    struct profile *profile = input_load(&settings.input, argv + optind, file_count);
+    bool ok = profile && export_profile(output.stream, &settings, profile,
+                                        input_name(argv + optind, file_count));
+    ok = output_close(&output, ok);
+    profile_destroy(profile);
+    return ok ? CLI_OK : CLI_FAILED;
+}

@@ -1,0 +1,107 @@
+#include "formats/threads.h"
+
+#include "base/macros.h"
+#include "profile/labels.h"
+
+#include <stdlib.h>
+
+struct identity {
+    int64_t pid, tid;
+    uint32_t process, name;
+};
+
+struct grouping {
+    const struct profile *profile;
+    struct identity *identities; /* by set of labels */
+};
+
+static struct profile_label label_of(const struct profile *profile, uint32_t set, const char *key)
+{
+    const struct profile_label *label =
+        profile_find_label(profile, set, profile_find_string(profile, key));
+    return label ? *label : (struct profile_label){0};
+}
+
+static struct identity identify(const struct profile *profile, uint32_t set)
+{
+    return (struct identity){
+        .pid = label_of(profile, set, "pid").number,
+        .tid = label_of(profile, set, "tid").number,
+        .process = label_of(profile, set, "process").text,
+        .name = label_of(profile, set, "thread").text,
+    };
+}
+
+static const struct identity *identity_of(const struct grouping *grouping, uint32_t row)
+{
+    return &grouping->identities[grouping->profile->rows.items[row].labels];
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct grouping *grouping = context;
+    int64_t keys[2][6];
+    const uint32_t rows[] = {*(const uint32_t *)left, *(const uint32_t *)right};
+    for (size_t side = 0; side < 2; side++) {
+        const struct identity *id = identity_of(grouping, rows[side]);
+        int64_t time_ns = grouping->profile->rows.items[rows[side]].time_ns;
+        memcpy(keys[side],
+               (int64_t[]){id->pid, id->tid, id->process, id->name, time_ns, rows[side]},
+               sizeof keys[side]);
+    }
+    for (size_t i = 0; i < COUNT_OF(keys[0]); i++)
+        if (keys[0][i] != keys[1][i])
+            return keys[0][i] < keys[1][i] ? -1 : 1;
+    return 0;
+}
+
+static bool split(const struct grouping *grouping, struct threads *threads, size_t count)
+{
+    const struct profile *profile = grouping->profile;
+    const struct identity *current = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct identity *id = identity_of(grouping, threads->rows[i]);
+        if (!current || memcmp(id, current, sizeof *id) != 0) {
+            struct thread_rows thread = {
+                .name = profile_text(profile, id->name ? id->name : id->process),
+                .process = profile_text(profile, id->process),
+                .pid = id->pid,
+                .tid = id->tid,
+                .rows = threads->rows + i,
+            };
+            if (!ARRAY_PUSH(&threads->list, thread))
+                return false;
+            current = id;
+        }
+        struct thread_rows *thread = &threads->list.items[threads->list.count - 1];
+        thread->row_count++;
+        thread->total += profile_values(profile, threads->rows[i])[profile->default_type];
+    }
+    return count > 0 || ARRAY_PUSH(&threads->list, (struct thread_rows){.name = "", .process = ""});
+}
+
+bool threads_group(const struct profile *profile, struct threads *out)
+{
+    *out = (struct threads){.rows = calloc(profile->rows.count + 1, sizeof *out->rows)};
+    struct grouping grouping = {profile,
+                                calloc(labels_set_count(profile), sizeof(struct identity))};
+    bool ok = out->rows && grouping.identities;
+    if (ok) {
+        for (uint32_t set = 1; set < labels_set_count(profile); set++)
+            grouping.identities[set] = identify(profile, set);
+        size_t count = 0;
+        for (uint32_t row = 0; row < profile->rows.count; row++)
+            if (profile_values(profile, row)[profile->default_type] != 0)
+                out->rows[count++] = row;
+        qsort_r(out->rows, count, sizeof *out->rows, compare_rows, &grouping);
+        ok = split(&grouping, out, count);
+    }
+    free(grouping.identities);
+    return ok;
+}
+
+void threads_free(struct threads *threads)
+{
+    free(threads->list.items);
+    free(threads->rows);
+}

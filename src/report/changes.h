@@ -1,0 +1,21 @@
+/* `stacklark diff`: a comparison as text or as JSON. */
+#pragma once
+
+#include "profile/comparison.h"
+
+#include <stdio.h>
+
+struct changes_request {
+    const struct profile *before, *after;
+    const char *before_name, *after_name;
+    double confidence_percent;
+    bool has_gate;
+    double gate_percent;
+    size_t limit; /* rows in a table; 0 for all */
+    bool as_json;
+    bool full_names;
+};
+
+/* False if memory ran out. */
+bool changes_print(FILE *out, const struct comparison *comparison,
+                   const struct changes_request *request);

@@ -1,0 +1,14 @@
+/* A recording's warnings, as the reading commands show them. */
+#pragma once
+
+#include "profile/profile.h"
+#include "report/terminal.h"
+
+#include <jansson.h>
+
+/* Prints each as a paragraph that starts with `lead`, after an empty line. */
+void notices_print(const struct terminal *terminal, const struct profile *profile,
+                   const char *lead);
+
+/* An array of strings. */
+json_t *notices_json(const struct profile *profile);

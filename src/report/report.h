@@ -1,0 +1,46 @@
+/* `stacklark report`: a heading, the sections asked for and the warnings, as text or as JSON. */
+#pragma once
+
+#include "profile/costs.h"
+#include "report/terminal.h"
+
+enum { REPORT_MAX_SECTIONS = 32 };
+
+struct report;
+
+/* A section is a function that adds its tables to the report (report/section.h), and returns false
+ * if memory ran out. */
+typedef bool report_section(struct report *report, const char *subject);
+
+report_section section_functions;
+report_section section_tree;
+report_section section_bottom_up;
+report_section section_lines;
+
+/* The subject is a function's name or, failing that, a pattern. */
+report_section section_callers;
+report_section section_callees;
+report_section section_list;
+
+/* The subject is the key of a label, or "time". */
+report_section section_labels;
+
+struct report_request {
+    struct report_part {
+        report_section *section;
+        const char *subject;
+    } parts[REPORT_MAX_SECTIONS];
+    size_t part_count; /* 0 for the usual ones */
+
+    const char *title;
+    bool is_filtered;
+    bool as_json;
+    bool full_names;
+    size_t limit; /* rows in a table; 0 for all */
+    enum costs_order order;
+    double min_percent;        /* smaller branches of a tree are left out */
+    const char *source_folder; /* may be NULL */
+};
+
+/* Reports on the profile's default sample type. False if memory ran out. */
+bool report_print(FILE *out, const struct profile *profile, const struct report_request *request);
