@@ -102,9 +102,10 @@ static bool make_comparable(const struct settings *settings, struct profile *bef
 
 static bool write_page(const char *path, const struct changes_request *request)
 {
-    struct page_input before = {request->before, request->before_name,
+    struct page_input before = {request->before, basename(request->before_name),
                                 request->before->default_type};
-    struct page_input after = {request->after, request->after_name, request->after->default_type};
+    struct page_input after = {request->after, basename(request->after_name),
+                               request->after->default_type};
     struct output page;
     return output_open(&page, path) &&
            output_close(&page, page_write_comparison(page.stream, before, after) == 0 ||
@@ -140,6 +141,8 @@ int command_diff(int argc, char **argv)
 
     struct changes_request *request = &settings.request;
     char **paths = argv + optind;
+    if (!input_check_spared(settings.page_path, paths, 2))
+        return DIFF_ERROR;
     struct profile *before = input_load(&settings.input, paths, 1);
     struct profile *after = before ? input_load(&settings.input, paths + 1, 1) : NULL;
     request->before = before;

@@ -83,7 +83,7 @@ static bool export_profile(FILE *out, const struct settings *settings,
 {
     if (settings->format->write != write_pprof)
         return input_check_unsigned(profile, name) &&
-               (settings->format->write(out, profile, name) || cli_out_of_memory());
+               (settings->format->write(out, profile, basename(name)) || cli_out_of_memory());
     if (!settings->input.type)
         return write_pprof(out, profile, name) || cli_out_of_memory();
     struct profile *cut = copy_profile(profile, 1U << profile->default_type, NULL);
@@ -108,13 +108,14 @@ int command_export(int argc, char **argv)
     int status;
     if (!input_parse_options(&command, argc, argv, &settings, &status))
         return status;
-    if (!check_settings(&settings))
+    size_t file_count = (size_t)(argc - optind);
+    if (!check_settings(&settings) ||
+        !input_check_spared(settings.output_path, argv + optind, file_count))
         return CLI_MISUSED;
 
     struct output output;
     if (!output_open(&output, settings.output_path))
         return CLI_FAILED;
-    size_t file_count = (size_t)(argc - optind);
     struct profile *profile = input_load(&settings.input, argv + optind, file_count);
     bool ok = profile && export_profile(output.stream, &settings, profile,
                                         input_name(argv + optind, file_count));

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char input_help[] =
@@ -127,6 +128,21 @@ const char *input_name(char *const *paths, size_t count)
     if (count > 1)
         return "merged profiles";
     return is_standard_input(paths[0]) ? "standard input" : paths[0];
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat file, other;
+    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && S_ISREG(file.st_mode) &&
+           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+}
+
+bool input_check_spared(const char *output, char *const *paths, size_t count)
+{
+    bool clashes = output && count == 0 && is_same_file(output, CLI_DEFAULT_FILE);
+    for (size_t i = 0; output && i < count; i++)
+        clashes |= is_same_file(output, paths[i]);
+    return !clashes || cli_error("the output would replace the profile %s", output);
 }
 
 static struct profile *load_file(char *path)

@@ -65,6 +65,9 @@ struct profile *input_load(const struct input *input, char *const *paths, size_t
 /* What to call those files in a title or a message. */
 const char *input_name(char *const *paths, size_t count);
 
+/* Reports that the file `output`, which may be NULL, is one of those files, and returns false. */
+bool input_check_spared(const char *output, char *const *paths, size_t count);
+
 /* These report a label that no sample has, and a pattern that is not one, and return false. */
 bool input_check_label(const struct profile *profile, const char *key, size_t key_size);
 bool input_check_pattern(const struct profile *profile, const char *pattern);

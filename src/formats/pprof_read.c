@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "profile.pb-c.h"
+#include "symbols/names.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -154,6 +155,18 @@ static void read_mapping(struct pprof_reader *reader, const Pprof__Mapping *mess
     define(reader, &reader->mappings, message->id, profile_add_mapping(reader->profile, mapping));
 }
 
+/* Many writers leave it to the viewer to demangle. */
+static uint32_t readable_name(struct profile *profile, uint32_t symbol)
+{
+    const char *text = profile_text(profile, symbol);
+    if (strncmp(text, "_Z", 2) != 0 && strncmp(text, "_R", 2) != 0)
+        return symbol ? symbol : profile_string(profile, "[unknown]");
+    struct name name;
+    name_cut(&name, 0);
+    name_append_symbol(&name, text);
+    return name.size ? profile_string(profile, name.text) : symbol;
+}
+
 static void read_function(struct pprof_reader *reader, const Pprof__Function *message)
 {
     struct profile_function function = {
@@ -162,10 +175,8 @@ static void read_function(struct pprof_reader *reader, const Pprof__Function *me
         .file = string_at(reader, message->file),
         .first_line = line_number(message->first_line),
     };
-    if (!function.name)
-        function.name = function.system_name;
-    if (!function.name)
-        function.name = profile_string(reader->profile, "[unknown]");
+    function.name =
+        readable_name(reader->profile, function.name ? function.name : function.system_name);
     define(reader, &reader->functions, message->id,
            profile_add_function(reader->profile, function));
 }

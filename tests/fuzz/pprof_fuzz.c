@@ -1,0 +1,10 @@
+/* The checks on a decoded pprof file. */
+#include "formats/pprof_read.h"
+#include "fuzz/use_profile.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader_error error;
+    use_profile(pprof_read(data, size, &error));
+    return 0;
+}

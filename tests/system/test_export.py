@@ -1,0 +1,162 @@
+"""`stacklark export`, with each format loaded in the viewer that it is made for."""
+
+import gzip
+import json
+import os
+import re
+import resource
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+import jsonschema
+import pytest
+
+from support.pprof import read_profile
+from support.product import ROOT, Word, output_of
+from support.reading import (MS, Sample, costs, error_of, stacklark, ticks, write_profile,
+                             write_shop)
+
+NODE_MODULES = ROOT / "node_modules"
+Firefox = Callable[..., Any]
+
+
+@pytest.fixture
+def shop(tmp_path: Path) -> Path:
+    return write_shop(tmp_path / "shop.pb.gz")
+
+
+def export(kind: str, source: Path, *options: Word) -> Path:
+    path = source.with_name(f"export.{kind}.json" if kind != "pprof" else "export.pb.gz")
+    assert stacklark("export", "--format", kind, source, "-o", path, *options) == ""
+    return path
+
+
+def in_ms(path: Path, *filters: str) -> dict[str, tuple[int, int]]:
+    return {name: (own // MS, total // MS) for name, (own, total) in costs(path, *filters).items()}
+
+
+def test_folded(shop: Path) -> None:
+    assert stacklark("export", "--format=folded", "--type=samples", shop).splitlines() == [
+        "main;parse 100", "main;parse;scan 400", "main;eval;eval;apply;eval;alloc 200",
+        "worker;alloc 297", "worker;rare 3"]
+    assert costs(export("folded", shop)) == costs(shop)
+
+
+def test_folded_names_cannot_break_a_line(tmp_path: Path) -> None:
+    path = write_profile(tmp_path / "p", [ticks("# a\nb 1;[u8, 4]", 2)])
+    path.write_bytes(gzip.decompress(path.read_bytes()).replace(b"u8,", b"u8;"))
+    assert stacklark("export", "-f", "folded", "-t", "samples", path) == "? a?b 1;[u8: 4] 2\n"
+
+
+def test_pprof_keeps_everything(shop: Path) -> None:
+    copy, original = read_profile(export("pprof", shop)), read_profile(shop)
+    assert (copy.types, copy.default_type, copy.rows) == (original.types, "cpu", original.rows)
+    assert (copy.message.period, copy.message.duration_nanos) == (MS, 4000 * MS)
+
+
+def test_pprof_cut_to_a_type_and_a_filter_keeps_no_trace_of_the_rest(shop: Path) -> None:
+    cut = read_profile(export("pprof", shop, "--type", "samples", "--thread", "front"))
+    assert (cut.types, cut.total("samples")) == (["samples"], 700)
+    assert not {"worker", "acme", "back"} & set(cut.message.string_table)
+
+
+def test_go_tool_pprof_agrees_on_merged_files(shop: Path) -> None:
+    top = output_of("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0",
+                    export("pprof", shop, shop))
+    rows = re.findall(r"^ *(\d+)(?:ms)? +\S+% +\S+% +(\d+)ms +\S+% +(\S+)", top, re.MULTILINE)
+    assert "of 2000ms total" in top
+    assert {name: (int(own), int(total)) for own, total, name in rows} == in_ms(shop, str(shop))
+
+
+def valid_speedscope(path: Path) -> Any:
+    schema = NODE_MODULES / "speedscope/dist/release/file-format-schema.json"
+    document = json.loads(path.read_text())
+    jsonschema.validate(document, json.loads(schema.read_text()))
+    return document
+
+
+def test_speedscope_has_a_profile_for_each_thread(shop: Path) -> None:
+    document = valid_speedscope(export("speedscope", shop))
+    assert [(thread["name"], thread["unit"], sum(thread["weights"]), thread["endValue"])
+            for thread in document["profiles"]] == [
+        ("front (7)", "nanoseconds", 700 * MS, 700 * MS),
+        ("back (8)", "nanoseconds", 300 * MS, 300 * MS)]
+    assert valid_speedscope(export("speedscope", shop, "--focus", "absent"))["profiles"]
+
+
+@pytest.mark.parametrize("kind, filters", [("speedscope", ["--thread", "front"]), ("pprof", []),
+                                           ("folded", [])])
+def test_speedscope_shows_our_costs(shop: Path, kind: str, filters: list[str]) -> None:
+    path = export(kind, shop, "--type", "samples")
+    if kind == "folded":
+        path = path.rename(path.with_name("stacks.txt"))
+    rows = json.loads(output_of("node", ROOT / "tests/page/speedscope.js", path,
+                                env={**os.environ, "CHROMIUM": shutil.which("chromium") or ""}))
+    shown = {name: (int(own), int(total)) for name, own, total in rows}
+    # Its pprof reader keeps one frame of each location.
+    inlining = {"parse", "scan"} if kind == "pprof" else set()
+    assert {name: cost for name, cost in shown.items() if name not in inlining} == {
+        name: cost for name, cost in in_ms(shop, *filters).items() if name not in inlining}
+
+
+@pytest.fixture
+def firefox() -> Iterator[Firefox]:
+    """Runs a command of the Firefox Profiler. The path of its socket must be short."""
+    with tempfile.TemporaryDirectory() as sessions:
+        def command(*arguments: Word) -> Any:
+            output = output_of("node", NODE_MODULES / ".bin/profiler-cli", *arguments,
+                               env={**os.environ, "PROFILER_CLI_SESSION_DIR": sessions})
+            return json.loads(output) if "--json" in arguments else output
+
+        yield command
+        command("stop", "--all")
+
+
+def firefox_costs(firefox: Firefox, thread: str) -> tuple[str, dict[str, tuple[float, float]]]:
+    answer = firefox("thread", "functions", "--thread", thread, "--json")
+    return answer["weightType"], {row["name"]: (row["selfSamples"], row["totalSamples"])
+                                  for row in answer["functions"]}
+
+
+def test_firefox_shows_our_costs_by_thread_and_time(shop: Path, firefox: Firefox) -> None:
+    firefox("load", export("firefox", shop))
+    threads = firefox("thread", "list", "--json")["threads"]
+    assert sorted((thread["name"], thread["tid"]) for thread in threads) == [
+        ("back", 8), ("front", 7)]
+    for thread in threads:
+        assert firefox_costs(firefox, thread["threadHandle"]) == (
+            "tracing-ms", in_ms(shop, "--thread", thread["name"]))
+    firefox("zoom", "push", "0.5,1.5")
+    assert firefox_costs(firefox, "t-0")[1] == {"parse": (100, 100), "main": (0, 100)}
+
+
+def test_firefox_takes_bytes_with_no_times_and_an_empty_profile(tmp_path: Path, firefox: Firefox
+                                                                ) -> None:
+    heap = write_profile(tmp_path / "heap", [Sample("a;b", [4096]), Sample("a", [10])],
+                         types=["inuse_space/bytes"])
+    firefox("load", export("firefox", heap))
+    assert firefox_costs(firefox, "t-0") == ("bytes", costs(heap))
+    firefox("load", export("firefox", heap, "--focus", "absent"))
+    assert firefox_costs(firefox, "t-0")[1] == {}
+
+
+def test_a_failed_export_leaves_the_earlier_file(shop: Path, tmp_path: Path) -> None:
+    earlier = tmp_path / "earlier"
+    earlier.write_text("precious")
+    command: list[Word] = ["export", "-f", "firefox", "-o", earlier]
+    assert "No such file" in error_of(*command, "absent")
+    assert "File too large" in error_of(
+        *command, shop, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
+    assert earlier.read_text() == "precious"
+    assert sorted(tmp_path.iterdir()) == [earlier, shop]
+
+
+def test_errors(shop: Path, tmp_path: Path) -> None:
+    assert "needs --format" in error_of("export", shop, status=2)
+    assert "not 'svg'" in error_of("export", "-f", "svg", shop, status=2)
+    assert "would replace" in error_of("export", "-f", "folded", shop, "-o", shop, status=2)
+    assert "No space left" in error_of("export", "-f", "pprof", shop, "-o", "/dev/full")
+    signed = write_profile(tmp_path / "signed", [ticks("a", -1)])
+    assert "negative" in error_of("export", "-f", "speedscope", signed)
