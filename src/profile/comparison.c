@@ -51,15 +51,17 @@ static double weight_of(struct estimate estimate, double otherwise)
     return estimate.value > 0 ? estimate.variance / (double)estimate.value : otherwise;
 }
 
-/* Had nothing changed, both sides would estimate one cost, and pooling them gives this variance to
- * their difference. It stays right when the rates of sampling differ, or one side has no samples.
- * Half a sample is added because samples are whole. */
+/* The variance of the difference is the sum of the two sides' own or, supposing that nothing has
+ * changed, comes from pooling them. The two agree when the rates of sampling do. Otherwise each is
+ * too small for a few samples in one direction, so the larger counts. Half a sample is added
+ * because samples are whole. */
 static double margin_of(const struct change *change, struct weights usual, double score)
 {
     double before = weight_of(change->before, usual.before);
     double after = weight_of(change->after, usual.after);
-    double variance = (double)change->before.value * after + (double)change->after.value * before;
-    return score * sqrt(variance) + (before + after) / 4;
+    double summed = change->before.variance + change->after.variance;
+    double pooled = (double)change->before.value * after + (double)change->after.value * before;
+    return score * sqrt(fmax(summed, pooled)) + (before + after) / 4;
 }
 
 static void judge(struct change *change, struct weights usual, double score)

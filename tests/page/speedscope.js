@@ -11,7 +11,7 @@ try {
   await page.goto(`file://${fileURLToPath(app)}`);
   await page.locator("input[type=file]").setInputFiles(process.argv[2]);
   await page.getByText("Sandwich").click();
-  const rows = page.locator("tr:has(td)");
+  const rows = page.locator("tr:has(td):visible");
   await rows.first().waitFor();
   const table = await rows.evaluateAll((elements) =>
     elements.map((row) => [...row.children].map((cell) => cell.textContent ?? "")),

@@ -126,7 +126,7 @@ def test_the_page_is_written_even_when_the_gate_fails(tmp_path: Path) -> None:
     files = pair(tmp_path, [ticks("old_name", 1000)], [ticks("new_name", 2000)])
     assert gate("5", *files, "-o", tmp_path / "page.html") == 1
     page = (tmp_path / "page.html").read_text()
-    assert "<canvas" in page and "old_name" in page and "new_name" in page
+    assert page.startswith("<!doctype html>") and "old_name" in page and "new_name" in page
 
 
 def test_real_recordings(tmp_path: Path) -> None:
