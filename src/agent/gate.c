@@ -1,9 +1,7 @@
 #include "agent/gate.h"
 
 #include "agent/sampling.h"
-#include "base/clock.h"
-
-#include <linux/futex.h>
+#include "base/futex.h"
 
 enum { SPINS_BEFORE_NAP = 2000, NAP_NS = 20000, MAX_NAPS = 50000 };
 
@@ -13,7 +11,7 @@ void gate_wake_sleeper(const struct thread *thread)
 {
     uint32_t needed = sampling_needed_gate_bits();
     if ((thread->gate & needed) == needed && atomic_exchange(&gate_sleeper, 0))
-        RAW_SYSCALL(SYS_futex, &gate_sleeper, FUTEX_WAKE_PRIVATE, 1);
+        futex_wake(&gate_sleeper);
 }
 
 void gate_settle(struct thread *thread)

@@ -60,12 +60,19 @@ static int begin(const struct host_options *options, struct region *region)
     if (error)
         return error;
     sampling_prepare(options);
-    tick_set_filter(options->filter, options->filter_data);
-    lifecycle_describe_process(region);
+    tick_set_filter(options->filter.keeps, options->filter.data);
     error = lifecycle_begin(region, &options->settings);
     if (error)
         return_signal();
     return error;
+}
+
+int lark_private_prepare(struct region *region)
+{
+    if (lifecycle_is_recording() || lifecycle_has_retreated())
+        return -EBUSY;
+    lifecycle_describe_process(region);
+    return 0;
 }
 
 int lark_private_start(const struct host_options *options, struct region *region)
@@ -86,6 +93,8 @@ int lark_private_start(const struct host_options *options, struct region *region
     thread_unlock();
     if (error)
         interrupter_stop();
+    else
+        lark_private_scan();
     interrupter_set_period(options->settings.period_ns);
     return error;
 }

@@ -18,30 +18,52 @@ enum host_threads {
     HOST_THREADS_IN_ISOLATES,
 };
 
+/* Optional. Runs in the handler, and a sample is taken only if it returns nonzero. */
+struct host_filter {
+    int (*keeps)(void *data);
+    void *data;
+};
+
 struct host_options {
     struct settings settings;
     enum host_trigger trigger;
     enum host_threads threads;
     int signal;
-    /* Optional. Runs in the handler, and a sample is taken only if it returns nonzero. */
-    int (*filter)(void *data);
-    void *filter_data;
+    uint32_t collector_tid; /* which is never sampled */
+    struct host_filter filter;
 };
 
-/* Registers the calling thread and starts sampling into `region`, which is zeros. Somebody should
- * be draining it already, since the names and code registered so far may be more than its journal
+/* Describes the process in `region`, which is zeros. -EBUSY if something records. */
+EXPORTED int lark_private_prepare(struct region *region);
+
+/* Registers the calling thread and starts sampling into a prepared region. Somebody should be
+ * draining it already, since the names and code registered so far may be more than its journal
  * holds. -EBUSY if something records, or the program has a handler for the signal. */
 EXPORTED int lark_private_start(const struct host_options *options, struct region *region);
 
 /* Changes a running recording. */
 EXPORTED void lark_private_configure(uint64_t period_ns, uint32_t depth);
 
-/* With HOST_ALL_THREADS, starts sampling the threads that have appeared and forgets those that have
- * gone. The calling thread and the interrupter are left alone. Unlike the other calls, this may
- * overlap with them. */
-EXPORTED void lark_private_scan(void);
-
 /* Stops sampling, and gives the signal its old action. Returns true once nothing can write to the
  * region any more, or false if a thread is stuck in a hook, in which case the region must stay. A
  * forked child has no recording, so there this does nothing. */
 EXPORTED bool lark_private_stop(void);
+
+/* The calls below may overlap with those above. */
+
+/* With HOST_ALL_THREADS, starts sampling the threads that have appeared and forgets those that have
+ * gone. Ours are left alone. */
+EXPORTED void lark_private_scan(void);
+
+/* Whether a registered thread is alive. The region's reader is told when one ends. */
+EXPORTED bool lark_private_has_threads(void);
+
+/* Whether all the program's threads have ended, and only ours keep the process alive. */
+EXPORTED bool lark_private_is_alone(void);
+
+/* The CPU time that interrupters have used. */
+EXPORTED uint64_t lark_private_cpu_ns(void);
+
+/* Stores the native stack of a ucontext_t, or with NULL the caller's, as an interrupted address and
+ * return addresses. Returns how many; skipped and stored, they are at most 256. Signal-safe. */
+EXPORTED int lark_private_backtrace(void **addresses, int capacity, int skip, const void *ucontext);

@@ -3,16 +3,17 @@
 #include "agent/gate.h"
 #include "agent/sampling.h"
 #include "agent/tick.h"
-#include "base/clock.h"
+#include "base/futex.h"
+#include "base/own_thread.h"
 
-#include <linux/futex.h>
-#include <pthread.h>
 #include <sys/prctl.h>
 
 static pthread_t interrupter;
 static _Atomic uint32_t own_tid;
 static _Atomic uint64_t current_period_ns; /* 0 tells it to end */
 static _Atomic uint32_t changes;           /* it waits on this word between rounds */
+static _Atomic uint64_t earlier_cpu_ns;    /* of the interrupters before this one */
+static _Atomic uint64_t ended_cpu_ns;      /* of all that have ended */
 
 static bool is_open(const struct thread *thread, uint32_t gate)
 {
@@ -56,7 +57,7 @@ static void sleep_until_a_gate_opens(void)
     gate_sleeper = 1;
     if (!any_gate_open())
         while (gate_sleeper && current_period_ns)
-            RAW_SYSCALL(SYS_futex, &gate_sleeper, FUTEX_WAIT_PRIVATE, 1, NULL);
+            futex_wait(&gate_sleeper, 1, FUTEX_FOR_EVER);
     gate_sleeper = 0;
 }
 
@@ -64,8 +65,8 @@ static void wake(void)
 {
     changes++;
     gate_sleeper = 0;
-    RAW_SYSCALL(SYS_futex, &changes, FUTEX_WAKE_PRIVATE, 1);
-    RAW_SYSCALL(SYS_futex, &gate_sleeper, FUTEX_WAKE_PRIVATE, 1);
+    futex_wake(&changes);
+    futex_wake(&gate_sleeper);
 }
 
 /* Waking on time matters more than throughput: ask for no timer slack, and for the shortest slice,
@@ -92,7 +93,7 @@ static void *run(void *unused)
     RAW_SYSCALL(SYS_prctl, PR_SET_NAME, "lark-interrupt");
     ask_for_punctuality();
     own_tid = (uint32_t)RAW_SYSCALL(SYS_gettid, 0);
-    RAW_SYSCALL(SYS_futex, &own_tid, FUTEX_WAKE_PRIVATE, 1);
+    futex_wake(&own_tid);
 
     long pid = RAW_SYSCALL(SYS_getpid, 0);
     uint64_t round_ns = clock_now_ns(); /* rounds lie on a grid, however late each one runs */
@@ -100,7 +101,7 @@ static void *run(void *unused)
         uint32_t seen_changes = changes;
         uint64_t period_ns = current_period_ns;
         if (!period_ns)
-            return unused;
+            break;
         uint64_t due_ns = (clock_now_ns() - round_ns) / period_ns * period_ns;
         if (!due_ns) {
             struct timespec deadline = timespec_from_ns(round_ns + period_ns);
@@ -118,25 +119,19 @@ static void *run(void *unused)
             round_ns += (clock_now_ns() - round_ns) / period_ns * period_ns;
         }
     }
+    ended_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    return unused;
 }
 
 int interrupter_start(uint64_t period_ns)
 {
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
     current_period_ns = period_ns;
-    int error = pthread_attr_init(&attributes);
-    if (error)
-        return -error;
-    error = pthread_attr_setsigmask_np(&attributes, &all);
-    if (!error)
-        error = pthread_create(&interrupter, &attributes, run, NULL);
-    pthread_attr_destroy(&attributes);
+    earlier_cpu_ns = ended_cpu_ns;
+    int error = own_thread_start(&interrupter, run, NULL);
     /* A scan must know to leave it alone. */
     while (!error && !own_tid)
-        RAW_SYSCALL(SYS_futex, &own_tid, FUTEX_WAIT_PRIVATE, 0, NULL);
-    return -error;
+        futex_wait(&own_tid, 0, FUTEX_FOR_EVER);
+    return error;
 }
 
 void interrupter_set_period(uint64_t period_ns)
@@ -165,4 +160,11 @@ void interrupter_after_fork(void)
 uint32_t interrupter_tid(void)
 {
     return own_tid;
+}
+
+uint64_t lark_private_cpu_ns(void)
+{
+    uint32_t tid = own_tid;
+    uint64_t live_ns = tid ? clock_read_ns(clock_of_thread((pid_t)tid)) : 0;
+    return live_ns ? earlier_cpu_ns + live_ns : ended_cpu_ns;
 }

@@ -66,6 +66,7 @@ static void append(struct region *region, const struct record_head *record)
         RAW_SYSCALL(SYS_nanosleep, &nap, NULL);
     }
     gave_up = false;
+    region_tell_reader(region);
 }
 
 void journal_write(struct record_head *record)

@@ -14,12 +14,19 @@
 static enum host_trigger trigger;
 static _Atomic enum host_threads chosen_threads;
 static _Atomic int signal_number;
+static _Atomic uint32_t collector_tid;
 
 void sampling_prepare(const struct host_options *options)
 {
     trigger = options->trigger;
     chosen_threads = options->threads;
     signal_number = options->signal;
+    collector_tid = options->collector_tid;
+}
+
+uint32_t sampling_collector_tid(void)
+{
+    return collector_tid;
 }
 
 int sampling_signal(void)
@@ -135,6 +142,7 @@ void sampling_finish(const struct recording *recording, struct thread *thread)
         atomic_store_explicit(&entry->tid, 0, memory_order_release);
     }
     charge_remainder(recording, thread, start_routine);
+    region_tell_reader(recording->region);
 }
 
 void sampling_disarm(struct thread *thread)

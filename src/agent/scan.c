@@ -2,10 +2,19 @@
 #include "agent/interrupter.h"
 #include "agent/lifecycle.h"
 #include "agent/sampling.h"
-#include "base/raw_syscall.h"
+#include "base/clock.h"
 
 #include <dirent.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A listing takes a descriptor, and time for each thread. So one is made when the number of threads
+ * has changed, and only now and then in case as many have come as have gone. */
+#define RELIST_INTERVAL_NS (100 * NS_PER_MS)
+
+static _Atomic size_t listed_count;
+static _Atomic uint64_t listed_ns;
 
 struct sighting {
     uint32_t tid;
@@ -29,7 +38,7 @@ static struct sighting *list_threads(size_t *count)
     struct sighting *seen = calloc((size_t)entry_count, sizeof *seen);
     for (int i = 0; i < entry_count; i++) {
         uint32_t tid = (uint32_t)strtoul(entries[i]->d_name, NULL, 10);
-        if (seen && tid && tid != interrupter_tid() && tid != RAW_SYSCALL(SYS_gettid, 0))
+        if (seen && tid && tid != interrupter_tid() && tid != sampling_collector_tid())
             seen[(*count)++].tid = tid;
         free(entries[i]);
     }
@@ -37,6 +46,13 @@ static struct sighting *list_threads(size_t *count)
     if (seen)
         qsort(seen, *count, sizeof *seen, by_tid);
     return seen;
+}
+
+/* Ours included; 0 if it is not known. */
+static size_t count_threads(void)
+{
+    struct stat status;
+    return stat("/proc/self/task", &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
 static bool is_alive(uint32_t tid)
@@ -66,6 +82,13 @@ void lark_private_scan(void)
 {
     if (!lifecycle_is_recording() || !sampling_finds_threads())
         return;
+    size_t total = count_threads();
+    uint64_t now_ns = clock_now_ns();
+    bool is_first = RAW_SYSCALL(SYS_gettid, 0) != sampling_collector_tid();
+    if (!is_first && total == listed_count && now_ns - listed_ns < RELIST_INTERVAL_NS)
+        return;
+    listed_count = total;
+    listed_ns = now_ns;
     size_t count = 0;
     struct sighting *seen = list_threads(&count);
     thread_lock();
@@ -73,4 +96,23 @@ void lark_private_scan(void)
         reconcile(seen, count);
     thread_unlock();
     free(seen);
+}
+
+bool lark_private_has_threads(void)
+{
+    thread_lock();
+    const struct thread *thread = thread_list;
+    while (thread && thread->life != THREAD_REGISTERED)
+        thread = thread->next;
+    thread_unlock();
+    return thread;
+}
+
+bool lark_private_is_alone(void)
+{
+    /* A main thread that has ended stays in the count, but has no program any more. */
+    char path[1];
+    size_t own_count = interrupter_tid() ? 2 : 1;
+    return readlink("/proc/self/exe", path, sizeof path) < 0 && errno == ENOENT &&
+           count_threads() == own_count + 1;
 }

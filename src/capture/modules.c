@@ -217,3 +217,10 @@ const char *modules_name(uint64_t frame)
     uint32_t space = frame_space(frame);
     return space >= 1 && space <= REGION_MODULES ? name_of(&modules[space - 1]) : NULL;
 }
+
+uint64_t modules_address(uint64_t frame)
+{
+    uint32_t space = frame_space(frame);
+    return space >= 1 && space <= REGION_MODULES ? frame - modules[space - 1].unwind.frame_offset
+                                                 : frame;
+}

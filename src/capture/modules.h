@@ -17,3 +17,6 @@ uint64_t modules_frame(const struct recording *recording, uint64_t address);
 
 /* The loader's name for the file of a frame that is on the stack now, or NULL if it has none. */
 const char *modules_name(uint64_t frame);
+
+/* The run-time address of a native frame. */
+uint64_t modules_address(uint64_t frame);

@@ -23,8 +23,11 @@ bool recording_write(const struct recording *recording, const struct record_head
 {
     /* Everyone starts at the first lane, so that the others never become resident in a quiet
      * program. A lane is held only for one copy. */
-    for (unsigned lane = 0; lane < REGION_LANES; lane++)
-        if (ring_append(region_lane(recording->region, lane), record))
+    for (unsigned lane = 0; lane < REGION_LANES; lane++) {
+        if (ring_append(region_lane(recording->region, lane), record)) {
+            region_tell_reader(recording->region);
             return true;
+        }
+    }
     return false;
 }

@@ -5,6 +5,7 @@
  * stays below the `*_count` marks, and reads no ring that is empty. */
 #pragma once
 
+#include "base/futex.h"
 #include "wire/ring.h"
 
 #define REGION_MAGIC UINT64_C(0x316b72616c6b7473) /* "stklark1": the last byte is the version */
@@ -32,6 +33,11 @@ enum region_counter {
     COUNTER_PERF_REFUSED,    /* threads left at the tick, since they could not have a perf event */
     COUNTER_COUNT,
 };
+
+/* Lets a collector in the same process sleep. It sets READER_LOOKING, drains, and may then step to
+ * READER_ASLEEP and wait. Whoever has news for it resets the word, and wakes it if it was asleep.
+ */
+enum reader_state { READER_HAS_NEWS, READER_LOOKING, READER_ASLEEP };
 
 /* An ELF file, as loaded at one address. */
 struct region_module {
@@ -74,6 +80,9 @@ struct region {
     /* Written by the collector. */
     _Atomic uint32_t stop; /* the recording is over: each thread disarms at its next tick */
 
+    /* Written by both. */
+    _Atomic uint32_t reader; /* enum reader_state */
+
     struct ring_state journal_state;
     struct ring_state lane_states[REGION_LANES];
     struct region_thread threads[REGION_THREADS];
@@ -100,4 +109,10 @@ static inline struct ring region_journal(struct region *region)
 static inline void region_count(struct region *region, enum region_counter counter, uint64_t amount)
 {
     atomic_fetch_add_explicit(&region->counters[counter], amount, memory_order_relaxed);
+}
+
+static inline void region_tell_reader(struct region *region)
+{
+    if (atomic_exchange(&region->reader, READER_HAS_NEWS) == READER_ASLEEP)
+        futex_wake(&region->reader);
 }
