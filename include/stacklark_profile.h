@@ -13,7 +13,7 @@
  *   - It returns 0 or a negative errno value, and a call that fails changes nothing. Any can fail
  *     with -ENOMEM, and with -EINVAL for a NULL that is not expressly allowed.
  *   - It may be made from any thread, and from a visitor, but not from a signal handler or a hook.
- *   - It is not a cancellation point.
+ *   - It is not a cancellation point, and need not keep errno.
  *   - If it reads the run, it is -ENODATA when there is none. A forked child has none until it
  *     starts its own.
  *
@@ -49,16 +49,16 @@ typedef enum lark_threads {
 #define LARK_MIN_PERIOD_NS UINT64_C(50000)
 #define LARK_MAX_PERIOD_NS UINT64_C(60000000000)
 #define LARK_MAX_DEPTH 4096
-#define LARK_MAX_HISTORY 16777216
+#define LARK_MAX_HISTORY 1048576
 
 /* Zero picks the default. */
 struct lark_profiler_options {
     size_t size;              /* sizeof(struct lark_profiler_options) */
     uint32_t trigger;         /* a lark_trigger */
     uint32_t threads;         /* a lark_threads */
-    uint64_t period_ns;       /* 1 ms for the interrupter, 10 ms for CPU timers */
-    uint32_t depth;           /* frames in a stack: LARK_MAX_DEPTH */
-    int32_t signal;           /* SIGPROF */
+    uint64_t period_ns;       /* 1 ms */
+    uint32_t depth;           /* frames in a stack: 1,024 */
+    int32_t signal;           /* SIGPROF; or VTALRM, ALRM, USR1, USR2, URG, WINCH or real-time */
     uint64_t history_samples; /* how many of the latest samples a snapshot can hold: 65,536 */
 };
 
@@ -145,15 +145,15 @@ typedef struct lark_snapshot lark_snapshot;
 
 /* A sample must match every field that is not zero. */
 struct lark_query {
-    size_t size;           /* sizeof(struct lark_query) */
-    uint64_t isolate_id;   /* see lark_isolate_id() */
-    uint32_t role;         /* a lark_role */
-    uint32_t tid;          /* see gettid() */
-    uint64_t since_ns;     /* taken at or after this time */
-    uint64_t before_ns;    /* taken before this time */
-    const char *label_key; /* has this label, which may be one of ours, such as user_tag */
-    const char *label_value;
-    uint64_t managed_only; /* 1 leaves the native frames out of each stack */
+    size_t size;             /* sizeof(struct lark_query) */
+    uint64_t isolate_id;     /* see lark_isolate_id() */
+    uint32_t role;           /* a lark_role */
+    uint32_t tid;            /* see gettid() */
+    uint64_t since_ns;       /* taken at or after this time */
+    uint64_t before_ns;      /* taken before this time */
+    const char *label_key;   /* has this label, which may be one of ours, such as user_tag */
+    const char *label_value; /* with this value */
+    uint64_t managed_only;   /* 1 leaves the native frames out of each stack */
 };
 
 /* Copies the samples of the history that match, and names their frames. `query` may be NULL for
@@ -177,6 +177,7 @@ struct lark_named_frame {
     const char *module; /* the path of the program or library */
     uint64_t address;   /* as that file counts */
     uint32_t line;
+    uint32_t first_line; /* of the function */
     uint32_t kind;       /* a lark_frame_kind */
     uint32_t is_inlined; /* into the next frame */
 };
@@ -205,7 +206,8 @@ struct lark_sample {
 /* Like a lark_counter_visitor. */
 typedef int (*lark_sample_visitor)(void *data, const struct lark_sample *sample);
 
-/* Visits the samples in order of time. */
+/* Visits the samples in order of time. Time that no sample caught comes as one too, with a mark for
+ * its leaf and 0 for `values.samples`. */
 LARK_API int lark_snapshot_visit(const lark_snapshot *snapshot, lark_sample_visitor visitor,
                                  void *data);
 
@@ -218,6 +220,7 @@ typedef enum lark_tree_shape {
 struct lark_node {
     const char *name;
     const char *file;
+    uint32_t first_line;
     uint32_t kind;                /* a lark_frame_kind */
     struct lark_values inclusive; /* the samples that pass through this node */
     struct lark_values exclusive; /* those of them whose leaf it is */

@@ -123,6 +123,13 @@ int collector_add_self(struct collector *collector, struct region *region)
     return add_region(collector, region, view_of_self(), -1);
 }
 
+void collector_excuse(struct collector *collector, uint64_t cpu_ns)
+{
+    for (struct process *process = collector->processes; process; process = process->next)
+        if (process->is_self)
+            process->accounted_ns += cpu_ns;
+}
+
 void collector_expect(struct collector *collector, pid_t pid, const char *path)
 {
     struct view *view = view_of_self();

@@ -30,6 +30,9 @@ int collector_add_process(struct collector *collector, int memfd, int pidfd,
  * Returns 0 or -ENOMEM. */
 int collector_add_self(struct collector *collector, struct region *region);
 
+/* Says that so much more of our own process's CPU time is not the program's, and is not owed. */
+void collector_excuse(struct collector *collector, uint64_t cpu_ns);
+
 /* Says that our child `pid` has started the program at `path`, so that its region should follow. */
 void collector_expect(struct collector *collector, pid_t pid, const char *path);
 

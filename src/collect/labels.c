@@ -18,12 +18,12 @@ bool labels_next(const struct labels *labels, struct label *label)
     return true;
 }
 
-static bool has_key(const struct labels *labels, const char *key)
+const char *labels_value(const struct labels *labels, const char *key)
 {
     for (struct label label = {0}; labels_next(labels, &label);)
         if (strcmp(label.key, key) == 0)
-            return true;
-    return false;
+            return label.value;
+    return "";
 }
 
 static void append(struct labels *labels, const char *text, size_t size)
@@ -35,7 +35,7 @@ static void append(struct labels *labels, const char *text, size_t size)
 
 static void add_at_most(struct labels *labels, const char *key, const char *value, size_t limit)
 {
-    if (!value || !*value || has_key(labels, key))
+    if (!value || !*value || *labels_value(labels, key))
         return;
     size_t key_size = strlen(key);
     size_t value_size = strnlen(value, limit);

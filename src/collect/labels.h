@@ -44,5 +44,8 @@ void labels_add_own(struct labels *labels, const char *text, size_t text_bytes);
 /* Steps to the next label, or to the first if `*label` is zeroed. False after the last. */
 bool labels_next(const struct labels *labels, struct label *label);
 
+/* The value of this key, or "". */
+const char *labels_value(const struct labels *labels, const char *key);
+
 /* Whether the key is one of ours, and not one that the program made up. */
 bool labels_key_is_ours(const char *key);

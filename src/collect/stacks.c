@@ -46,6 +46,30 @@ void stacks_free(struct stacks *stacks)
     index_free(&stacks->node_index);
 }
 
+void stacks_clear(struct stacks *stacks)
+{
+    struct stacks spare;
+    if (stacks_init(&spare, stacks->symbolizer)) {
+        struct stacks fresh = spare;
+        spare = *stacks;
+        spare.modules = fresh.modules;
+        spare.module_index = fresh.module_index;
+        fresh.modules = stacks->modules;
+        fresh.module_index = stacks->module_index;
+        *stacks = fresh;
+    }
+    stacks_free(&spare);
+}
+
+bool stacks_copy(const struct stacks *stacks, struct stacks *out)
+{
+    *out = (struct stacks){.symbolizer = stacks->symbolizer};
+    return ARRAY_APPEND(&out->modules, &stacks->modules) &&
+           ARRAY_APPEND(&out->frames, &stacks->frames) &&
+           ARRAY_APPEND(&out->nodes, &stacks->nodes) && pool_copy(&stacks->texts, &out->texts) &&
+           pool_copy(&stacks->line_lists, &out->line_lists);
+}
+
 uint32_t stacks_module(struct stacks *stacks, struct module *module, bool is_main)
 {
     uint64_t hash = hash_mix(0, (uintptr_t)module);

@@ -53,6 +53,13 @@ struct stacks {
 bool stacks_init(struct stacks *stacks, struct symbolizer *symbolizer);
 void stacks_free(struct stacks *stacks);
 
+/* Forgets every frame and stack, but not the modules. If memory ran out, nothing changes. */
+void stacks_clear(struct stacks *stacks);
+
+/* Makes a copy that can be read and named while the original grows, but not added to. False if
+ * memory ran out. Either way, stacks_free() ends it. */
+bool stacks_copy(const struct stacks *stacks, struct stacks *out);
+
 uint32_t stacks_module(struct stacks *stacks, struct module *module, bool is_main);
 
 uint32_t stacks_native_frame(struct stacks *stacks, uint32_t module, uint64_t address);

@@ -60,6 +60,25 @@ struct tally *tally_create(struct pipeline *pipeline, const struct tally_options
     return tally;
 }
 
+struct tally *tally_copy(const struct tally *tally, struct pipeline *pipeline)
+{
+    struct tally *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    *copy = *tally;
+    copy->pipeline = pipeline;
+    copy->rows = (struct rows){.grain = tally->rows.grain};
+    copy->notes = (struct notes){0};
+    if (ARRAY_APPEND(&copy->rows.table.rows, &tally->rows.table.rows) &&
+        pool_copy(&tally->rows.table.label_sets, &copy->rows.table.label_sets) &&
+        pool_copy(&tally->rows.wide_keys, &copy->rows.wide_keys) &&
+        pool_copy(&tally->notes.names, &copy->notes.names) &&
+        ARRAY_APPEND(&copy->notes.amounts, &tally->notes.amounts))
+        return copy;
+    tally_destroy(copy);
+    return NULL;
+}
+
 void tally_destroy(struct tally *tally)
 {
     if (!tally)

@@ -23,6 +23,10 @@ struct tally;
 /* The tally is not attached yet. Returns NULL if memory ran out. */
 struct tally *tally_create(struct pipeline *pipeline, const struct tally_options *options);
 
+/* A copy for tally_profile() alone, which takes its stacks from `pipeline`. With stacks_copy(),
+ * that lets the slow naming go on beside the collector. Returns NULL if memory ran out. */
+struct tally *tally_copy(const struct tally *tally, struct pipeline *pipeline);
+
 /* Detaches it if need be. NULL is ignored. */
 void tally_destroy(struct tally *tally);
 

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define ARRAY(type)      \
     struct {             \
@@ -20,5 +21,12 @@
 /* Appends one item, or returns false. */
 #define ARRAY_PUSH(array, ...) \
     (ARRAY_RESERVE(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+
+/* Appends the items of another array of the same type, or returns false. */
+#define ARRAY_APPEND(array, other)                                                      \
+    (!(other)->count || (ARRAY_RESERVE(array, (other)->count) &&                        \
+                         (memcpy((array)->items + (array)->count, (other)->items,       \
+                                 (other)->count * sizeof(__typeof__(*(array)->items))), \
+                          (array)->count += (other)->count, true)))
 
 bool array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);

@@ -62,6 +62,13 @@ uint32_t pool_find(const struct pool *pool, const void *bytes, size_t size)
     return size ? find(pool, hash_bytes(bytes, size), bytes, size) : 0;
 }
 
+bool pool_copy(const struct pool *pool, struct pool *out)
+{
+    for (uint32_t id = 1; id <= pool->entries.count && !out->failed; id++)
+        pool_add(out, pool_bytes(pool, id), pool_size(pool, id));
+    return !out->failed;
+}
+
 void pool_free(struct pool *pool)
 {
     for (size_t i = 0; i < pool->chunks.count; i++)

@@ -28,6 +28,9 @@ uint32_t pool_add(struct pool *pool, const void *bytes, size_t size);
 /* Returns 0 if the bytes are not there. */
 uint32_t pool_find(const struct pool *pool, const void *bytes, size_t size);
 
+/* Fills an empty pool with the same strings under the same ids. False if memory ran out. */
+bool pool_copy(const struct pool *pool, struct pool *out);
+
 /* Leaves the pool empty and usable. */
 void pool_free(struct pool *pool);
 

@@ -1,0 +1,66 @@
+#include "embed/ledger.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+static void take_sample(struct sink *sink, const struct sample *sample)
+{
+    struct ledger *ledger = (struct ledger *)sink;
+    struct lark_values values = sums_values_of(sample);
+    sums_accumulate(&ledger->totals, &values);
+    ledger->count_by_quality[sample->quality]++;
+    history_add(&ledger->history, sample);
+    counters_add(&ledger->counters, sample);
+}
+
+static void take_note(struct sink *sink, const char *key, const char *subject, uint64_t amount)
+{
+    (void)subject;
+    if (strcmp(key, "lost_samples") == 0)
+        ((struct ledger *)sink)->lost_count += amount;
+}
+
+static uint32_t types_of(const struct lark_profiler_options *options)
+{
+    return TALLY_CPU_TYPES | (options->trigger == LARK_INTERRUPTER ? 1 << VALUE_WALL_NS : 0);
+}
+
+struct ledger *ledger_create(struct pipeline *pipeline, const struct lark_profiler_options *options)
+{
+    struct ledger *ledger = calloc(1, sizeof *ledger);
+    if (!ledger)
+        return NULL;
+    ledger->sink = (struct sink){.take_sample = take_sample, .take_note = take_note};
+    ledger->pipeline = pipeline;
+    ledger->history.limit = options->history_samples;
+    ledger->start_ns = clock_now_ns();
+    struct tally_options tally_options = {
+        .types = types_of(options),
+        .period_ns = options->period_ns,
+        .start_ns = ledger->start_ns,
+    };
+    ledger->tally = tally_create(pipeline, &tally_options);
+    if (!ledger->tally) {
+        free(ledger);
+        return NULL;
+    }
+    return ledger;
+}
+
+void ledger_attach(struct ledger *ledger)
+{
+    pipeline_attach(ledger->pipeline, &ledger->sink);
+    pipeline_attach(ledger->pipeline, tally_sink(ledger->tally));
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    pipeline_detach(ledger->pipeline, &ledger->sink);
+    tally_destroy(ledger->tally);
+    history_free(&ledger->history);
+    counters_free(&ledger->counters);
+    free(ledger);
+}

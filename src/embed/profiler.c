@@ -1,0 +1,177 @@
+#include "embed/profiler.h"
+
+#include "base/options.h"
+#include "embed/run.h"
+
+#include <errno.h>
+#include <signal.h>
+
+enum { DEFAULT_HISTORY_SAMPLES = 65536 };
+
+/* Taken before a run's lock, and never held while a reader works. */
+static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+static struct run *current;
+static bool is_running;
+
+/* The runs of our ancestors. A fork may catch one in the middle of a change, so they are never
+ * touched; they are listed so that a leak checker does not blame the program for them. */
+static struct run *inherited;
+
+static void forget_after_fork(void)
+{
+    control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (current) {
+        current->inherited = inherited;
+        inherited = current;
+    }
+    current = NULL;
+    is_running = false;
+}
+
+static void follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_after_fork);
+}
+
+/* Returns the state of cancellation, for leave(). */
+static int enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_once(&once, follow_forks);
+    pthread_mutex_lock(&control);
+    return cancel_state;
+}
+
+static void leave(int cancel_state)
+{
+    pthread_mutex_unlock(&control);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+bool profiler_begin_reading(struct reading *reading)
+{
+    reading->cancel_state = enter();
+    reading->run = run_hold(current);
+    leave(reading->run ? PTHREAD_CANCEL_DISABLE : reading->cancel_state);
+    return reading->run;
+}
+
+void profiler_end_reading(struct reading *reading)
+{
+    run_release(reading->run);
+    pthread_setcancelstate(reading->cancel_state, NULL);
+}
+
+static bool is_period(uint64_t period_ns)
+{
+    return period_ns >= LARK_MIN_PERIOD_NS && period_ns <= LARK_MAX_PERIOD_NS;
+}
+
+static bool is_depth(uint32_t depth)
+{
+    return depth >= 1 && depth <= LARK_MAX_DEPTH;
+}
+
+/* The others report faults, or do something to the process just by being sent or ignored. */
+static bool is_spare_signal(int signal)
+{
+    return signal == SIGPROF || signal == SIGVTALRM || signal == SIGALRM || signal == SIGUSR1 ||
+           signal == SIGUSR2 || signal == SIGURG || signal == SIGWINCH ||
+           (signal >= SIGRTMIN && signal <= SIGRTMAX);
+}
+
+static bool read_options(const struct lark_profiler_options *given,
+                         struct lark_profiler_options *out)
+{
+    *out = (struct lark_profiler_options){0};
+    if (given && !options_copy(out, sizeof *out, given))
+        return false;
+    if (!out->threads)
+        out->threads = out->trigger == LARK_CPU_TIMERS ? LARK_ALL_THREADS : LARK_REGISTERED_THREADS;
+    if (!out->period_ns)
+        out->period_ns = SETTINGS_DEFAULT_PERIOD_NS;
+    if (!out->depth)
+        out->depth = SETTINGS_DEFAULT_DEPTH;
+    if (!out->signal)
+        out->signal = SIGPROF;
+    if (!out->history_samples)
+        out->history_samples = DEFAULT_HISTORY_SAMPLES;
+    return out->trigger <= LARK_INTERRUPTER && out->threads <= LARK_THREADS_IN_ISOLATES &&
+           is_period(out->period_ns) && is_depth(out->depth) && is_spare_signal(out->signal) &&
+           out->history_samples <= LARK_MAX_HISTORY;
+}
+
+static void replace_current(struct run *run)
+{
+    struct run *old = current;
+    current = run;
+    is_running = run != NULL;
+    run_release(old);
+}
+
+int lark_private_profiler_start(const struct lark_profiler_options *options,
+                                struct host_filter filter)
+{
+    struct lark_profiler_options chosen;
+    if (!read_options(options, &chosen))
+        return -EINVAL;
+    int cancel_state = enter();
+    struct run *run = NULL;
+    int error = is_running ? -EBUSY : run_start(&chosen, filter, &run);
+    if (!error)
+        replace_current(run);
+    leave(cancel_state);
+    return error;
+}
+
+int lark_profiler_start(const struct lark_profiler_options *options)
+{
+    return lark_private_profiler_start(options, (struct host_filter){0});
+}
+
+int lark_profiler_stop(void)
+{
+    int cancel_state = enter();
+    int error = is_running ? 0 : -EINVAL;
+    if (!error)
+        run_stop(current);
+    is_running = false;
+    leave(cancel_state);
+    return error;
+}
+
+/* Zero leaves a setting as it is. */
+static int configure(uint64_t period_ns, uint32_t depth)
+{
+    int cancel_state = enter();
+    int error = is_running ? 0 : -EINVAL;
+    if (!error)
+        run_configure(current, period_ns ? period_ns : current->options.period_ns,
+                      depth ? depth : current->options.depth);
+    leave(cancel_state);
+    return error;
+}
+
+int lark_profiler_set_period(uint64_t period_ns)
+{
+    return is_period(period_ns) ? configure(period_ns, 0) : -EINVAL;
+}
+
+int lark_profiler_set_depth(uint32_t depth)
+{
+    return is_depth(depth) ? configure(0, depth) : -EINVAL;
+}
+
+int lark_profiler_clear(void)
+{
+    int cancel_state = enter();
+    int error = 0;
+    if (is_running)
+        error = run_clear(current);
+    else
+        replace_current(NULL);
+    leave(cancel_state);
+    return error;
+}

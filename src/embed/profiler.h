@@ -1,0 +1,19 @@
+/* The one profiler of the process, as the rest of this library and our adapters see it. */
+#pragma once
+
+#include "agent/host.h"
+#include "stacklark_profile.h"
+
+/* lark_profiler_start(), with a filter. */
+EXPORTED int lark_private_profiler_start(const struct lark_profiler_options *options,
+                                         struct host_filter filter);
+
+/* A hold on the current run, during which the thread cannot be cancelled. */
+struct reading {
+    struct run *run;
+    int cancel_state;
+};
+
+/* False if there is no run. Otherwise profiler_end_reading() must follow. */
+bool profiler_begin_reading(struct reading *reading);
+void profiler_end_reading(struct reading *reading);

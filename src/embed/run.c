@@ -1,0 +1,261 @@
+#include "embed/run.h"
+
+#include "base/futex.h"
+#include "base/own_thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* A thread that never calls us goes unsampled for up to this long. */
+#define SCAN_INTERVAL_NS (10 * NS_PER_MS)
+#define QUIET_INTERVAL_NS (50 * NS_PER_MS)
+
+enum { ROUNDS_BEFORE_REST = 3 };
+
+/* Returns how long to wait before the next round. */
+static uint64_t collect(struct run *run)
+{
+    lark_private_scan();
+    pthread_mutex_lock(&run->lock);
+    uint64_t interval_ns = collector_drain(run->collector);
+    pthread_mutex_unlock(&run->lock);
+    return MIN(interval_ns, run->finds_threads ? SCAN_INTERVAL_NS : QUIET_INTERVAL_NS);
+}
+
+/* Nothing has been written for a while. */
+static void rest(struct run *run)
+{
+    uint32_t looking = READER_LOOKING;
+    _Atomic uint32_t *reader = &run->region->reader;
+    /* Nothing tells us when a thread that never calls us is born, or ends. */
+    bool must_look = run->finds_threads || !lark_private_has_threads();
+    if (!run->is_stopping && atomic_compare_exchange_strong(reader, &looking, READER_ASLEEP))
+        futex_wait(reader, READER_ASLEEP, must_look ? QUIET_INTERVAL_NS : FUTEX_FOR_EVER);
+}
+
+static void *collect_until_stopped(void *argument)
+{
+    struct run *run = argument;
+    prctl(PR_SET_NAME, "lark-collect");
+    run->thread_tid = (uint32_t)gettid();
+    futex_wake(&run->thread_tid);
+
+    for (unsigned quiet_rounds = 0; !run->is_stopping;) {
+        bool has_news = atomic_exchange(&run->region->reader, READER_LOOKING) == READER_HAS_NEWS;
+        quiet_rounds = has_news ? 0 : MIN(quiet_rounds + 1, ROUNDS_BEFORE_REST);
+        uint64_t interval_ns = collect(run);
+        if (quiet_rounds < ROUNDS_BEFORE_REST) {
+            futex_wait(&run->is_stopping, 0, interval_ns);
+        } else if (!lark_private_is_alone()) {
+            rest(run);
+        } else {
+            /* The process ends with its last thread, and must not wait for ours. */
+            lark_private_stop();
+            break;
+        }
+    }
+    run->thread_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    return NULL;
+}
+
+static int start_thread(struct run *run)
+{
+    int error = own_thread_start(&run->thread, collect_until_stopped, run);
+    while (!error && !run->thread_tid)
+        futex_wait(&run->thread_tid, 0, FUTEX_FOR_EVER);
+    return error;
+}
+
+static void stop_thread(struct run *run)
+{
+    run->is_stopping = 1;
+    futex_wake(&run->is_stopping);
+    region_tell_reader(run->region);
+    /* If ours was the last thread, the exit handlers run on it. */
+    if (!pthread_equal(run->thread, pthread_self()))
+        pthread_join(run->thread, NULL);
+}
+
+static struct region *map_region(void)
+{
+    struct region *region = mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (region == MAP_FAILED)
+        return NULL;
+    madvise(region, sizeof *region, MADV_DONTFORK);
+    return region;
+}
+
+static int prepare(struct run *run)
+{
+    run->region = map_region();
+    int error = run->region ? lark_private_prepare(run->region) : -ENOMEM;
+    if (error)
+        return error;
+    run->collector = collector_create(&(struct collector_options){0});
+    if (!run->collector)
+        return -ENOMEM;
+    run->ledger = ledger_create(collector_pipeline(run->collector), &run->options);
+    if (!run->ledger)
+        return -ENOMEM;
+    ledger_attach(run->ledger);
+    error = collector_add_self(run->collector, run->region);
+    /* The process's clock says what was missed only if every thread is to be sampled. */
+    if (!error && !run->finds_threads)
+        collector_excuse(run->collector, INT64_MAX);
+    return error;
+}
+
+static int start_sampling(struct run *run, struct host_filter filter)
+{
+    static const enum host_threads threads[] = {
+        [LARK_ALL_THREADS] = HOST_ALL_THREADS,
+        [LARK_REGISTERED_THREADS] = HOST_REGISTERED_THREADS,
+        [LARK_THREADS_IN_ISOLATES] = HOST_THREADS_IN_ISOLATES,
+    };
+    const struct lark_profiler_options *options = &run->options;
+    struct host_options host = {
+        .settings = {.period_ns = options->period_ns, .depth = options->depth},
+        .trigger = options->trigger == LARK_INTERRUPTER ? HOST_INTERRUPTER : HOST_CPU_TIMERS,
+        .threads = threads[options->threads],
+        .signal = options->signal,
+        .collector_tid = run->thread_tid,
+        .filter = filter,
+    };
+    int error = lark_private_start(&host, run->region);
+    if (error)
+        stop_thread(run);
+    return error;
+}
+
+int run_start(const struct lark_profiler_options *options, struct host_filter filter,
+              struct run **out)
+{
+    struct run *run = malloc(sizeof *run);
+    if (!run)
+        return -ENOMEM;
+    *run = (struct run){
+        .holds = 1,
+        .finds_threads = options->threads == LARK_ALL_THREADS,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .options = *options,
+        .excused_cpu_ns = lark_private_cpu_ns(),
+    };
+    int error = prepare(run);
+    if (!error)
+        error = start_thread(run);
+    if (!error)
+        error = start_sampling(run, filter);
+    if (error)
+        run_release(run);
+    else
+        *out = run;
+    return error;
+}
+
+/* Keeps the time of our own threads from showing as the program's. */
+static void look_at_clocks(struct run *run)
+{
+    collector_look(run->collector);
+    uint64_t thread_ns = run->thread_cpu_ns;
+    if (!thread_ns)
+        thread_ns = clock_read_ns(clock_of_thread((pid_t)run->thread_tid));
+    uint64_t own_ns = MAX(thread_ns + lark_private_cpu_ns(), run->excused_cpu_ns);
+    collector_excuse(run->collector, own_ns - run->excused_cpu_ns);
+    pipeline_note(collector_pipeline(run->collector), "profiler_ns", NULL,
+                  own_ns - run->excused_cpu_ns);
+    run->excused_cpu_ns = own_ns;
+}
+
+static void unmap_region(struct run *run)
+{
+    if (run->region && !run->region_is_in_use)
+        munmap(run->region, sizeof *run->region);
+    run->region = NULL;
+}
+
+void run_stop(struct run *run)
+{
+    run->region_is_in_use = !lark_private_stop();
+    uint64_t end_ns = clock_now_ns();
+    stop_thread(run);
+    pthread_mutex_lock(&run->lock);
+    look_at_clocks(run);
+    collector_finish(run->collector);
+    unmap_region(run);
+    run->end_ns = end_ns;
+    pthread_mutex_unlock(&run->lock);
+}
+
+void run_configure(struct run *run, uint64_t period_ns, uint32_t depth)
+{
+    lark_private_configure(period_ns, depth);
+    pthread_mutex_lock(&run->lock);
+    run->options.period_ns = period_ns;
+    run->options.depth = depth;
+    pthread_mutex_unlock(&run->lock);
+}
+
+int run_clear(struct run *run)
+{
+    pthread_mutex_lock(&run->lock);
+    struct ledger *ledger = ledger_create(collector_pipeline(run->collector), &run->options);
+    if (ledger) {
+        look_at_clocks(run);
+        collector_flush(run->collector);
+        ledger_destroy(run->ledger);
+        /* Nothing holds the id of a stack now, and a long life would fill the table. */
+        stacks_clear(&collector_pipeline(run->collector)->stacks);
+        ledger_attach(ledger);
+        run->ledger = ledger;
+    }
+    pthread_mutex_unlock(&run->lock);
+    return ledger ? 0 : -ENOMEM;
+}
+
+struct run *run_hold(struct run *run)
+{
+    if (run)
+        run->holds++;
+    return run;
+}
+
+void run_release(struct run *run)
+{
+    if (!run || --run->holds)
+        return;
+    ledger_destroy(run->ledger);
+    collector_destroy(run->collector);
+    unmap_region(run);
+    free(run);
+}
+
+void run_lock(struct run *run)
+{
+    pthread_mutex_lock(&run->lock);
+    if (run->region)
+        collector_drain(run->collector);
+}
+
+void run_unlock(struct run *run)
+{
+    pthread_mutex_unlock(&run->lock);
+}
+
+void run_settle(struct run *run)
+{
+    /* Under the interrupter, what a disabled thread uses is known only at its next sample. */
+    if (run->region && run->finds_threads && run->options.trigger == LARK_CPU_TIMERS) {
+        look_at_clocks(run);
+        collector_flush(run->collector);
+    }
+}
+
+uint64_t run_end_ns(const struct run *run)
+{
+    return run->region ? clock_now_ns() : run->end_ns;
+}

@@ -1,0 +1,58 @@
+/* One recording of this process: its region, the thread that drains it, and what has been kept.
+ *
+ * Whoever holds the lock is the collector. A reader drains the region itself, so that it sees every
+ * sample up to its call; copies what it wants; and lets go before it does anything slow, such as
+ * naming frames or calling a visitor. Its hold on the run keeps the symbols alive meanwhile. */
+#pragma once
+
+#include "agent/host.h"
+#include "collect/collector.h"
+#include "embed/ledger.h"
+
+#include <pthread.h>
+
+struct run {
+    _Atomic unsigned holds;
+
+    /* Written by the thread. */
+    _Atomic uint32_t thread_tid;
+    _Atomic uint64_t thread_cpu_ns; /* 0 until it ends */
+
+    /* Changed only by the calls that control the run, which come one at a time. */
+    pthread_t thread;
+    _Atomic uint32_t is_stopping;
+    bool finds_threads;
+    bool region_is_in_use; /* by a thread that is stuck in a hook */
+    struct run *inherited; /* the owner's */
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct lark_profiler_options options;
+    struct region *region; /* NULL once the run has stopped */
+    struct collector *collector;
+    struct ledger *ledger;
+    uint64_t excused_cpu_ns; /* of our own threads, as far as the collector has been told */
+    uint64_t end_ns;
+};
+
+/* `options` have their defaults filled in. On success the caller has one hold. */
+int run_start(const struct lark_profiler_options *options, struct host_filter filter,
+              struct run **out);
+
+/* These three are for a run that has not stopped. */
+void run_stop(struct run *run);
+void run_configure(struct run *run, uint64_t period_ns, uint32_t depth);
+int run_clear(struct run *run);
+
+/* The last release frees a run, which must have stopped. NULL is ignored. */
+struct run *run_hold(struct run *run);
+void run_release(struct run *run);
+
+/* Takes the lock, and brings the ledger up to date. */
+void run_lock(struct run *run);
+void run_unlock(struct run *run);
+
+/* With the lock held: adds the CPU time that no sample has caught so far, if that can be known. */
+void run_settle(struct run *run);
+
+/* With the lock held: now, or when it stopped. */
+uint64_t run_end_ns(const struct run *run);
