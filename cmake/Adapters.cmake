@@ -17,6 +17,8 @@ endfunction()
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/adapters/gperftools)
   lark_adapter(gperftools SHARED libprofiler stacklark/gperftools)
+  target_link_libraries(stacklark-gperftools PRIVATE lark_reading)
+  target_link_options(stacklark-gperftools PRIVATE LINKER:--as-needed)
   set_target_properties(stacklark-gperftools PROPERTIES SOVERSION 0)
 endif()
 

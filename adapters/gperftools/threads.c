@@ -1,0 +1,57 @@
+/* gperftools has one timer for the process, which catches even the shortest thread. We have one for
+ * each thread, so a new thread registers before it runs, and does not wait for a scan. */
+#include "profiler.h"
+#include "session.h"
+#include "stacklark.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+struct birth {
+    void *(*routine)(void *);
+    void *argument;
+};
+
+static void *register_and_run(void *argument)
+{
+    struct birth birth = *(struct birth *)argument;
+    free(argument);
+    lark_thread_register();
+    return birth.routine(birth.argument);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*routine)(void *), void *argument)
+{
+    static __typeof__(pthread_create) *_Atomic next;
+    if (!next)
+        next = (__typeof__(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create");
+    if (!next)
+        return EAGAIN;
+    struct birth *birth = session_uses_timers() ? malloc(sizeof *birth) : NULL;
+    if (!birth)
+        return next(thread, attributes, routine, argument);
+    *birth = (struct birth){routine, argument};
+    int error = next(thread, attributes, register_and_run, birth);
+    if (error)
+        free(birth);
+    return error;
+}
+
+void ProfilerRegisterThread(void)
+{
+    lark_thread_register();
+}
+
+int ProfilerGetStackTrace(void **addresses, int capacity, int skip, const void *ucontext)
+{
+    if (skip < 0)
+        return 0;
+    /* The barrier rules out a tail call, so this frame is always there to be skipped. */
+    int count = lark_private_backtrace(addresses, capacity, ucontext ? skip : skip + 1, ucontext);
+    atomic_signal_fence(memory_order_seq_cst);
+    return count;
+}
