@@ -1,6 +1,7 @@
 #include "collect/image.h"
 
 #include "base/clock.h"
+#include "wire/session.h"
 
 #include <stdlib.h>
 
@@ -77,6 +78,8 @@ static uint32_t load_module(struct image *image, uint32_t space)
     while (image->modules.count <= space)
         if (!ARRAY_PUSH(&image->modules, 0))
             return 0;
+    if (strcmp(basename(copy.path), PRELOADING_LIBRARY) == 0)
+        image->wrappers_space = space;
     struct module_claim claim = {copy.path, copy.build_id, copy.build_id_size, copy.start,
                                  copy.is_main};
     struct module *module = symbolizer_module(image->pipeline->symbolizer, image->view, &claim);
@@ -123,9 +126,13 @@ uint32_t image_stack(struct image *image, const uint64_t *frames, uint32_t count
     uint32_t ids[RECORD_MAX_FRAMES];
     if (count == 0)
         return image_mark_stack(image, MARK_UNWIND_FAILED);
-    for (uint32_t i = 0; i < count; i++)
-        ids[i] = intern_frame(image, frames[i], time_ns);
-    return stacks_add(&image->pipeline->stacks, ids, count);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        ids[kept] = intern_frame(image, frames[i], time_ns);
+        /* Our wrappers are no part of the program's stacks, but their own time is shown. */
+        kept += i == 0 || !image->wrappers_space || frame_space(frames[i]) != image->wrappers_space;
+    }
+    return stacks_add(&image->pipeline->stacks, ids, kept);
 }
 
 uint32_t image_mark_stack(struct image *image, enum frame_mark mark)

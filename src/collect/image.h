@@ -23,6 +23,7 @@ struct image {
     char name[REGION_NAME_BYTES];
     uint64_t clock_shift_ns; /* ours less the program's, which differ in a time namespace */
     uint64_t read_ns;        /* when the lanes were last copied, on our clock */
+    uint32_t wrappers_space; /* of the preloaded library's frames, or 0 if none was seen */
     ARRAY(uint32_t) modules; /* by a frame's space: the id in the stacks, or 0 if not yet seen */
 };
 

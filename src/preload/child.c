@@ -4,6 +4,7 @@
 #include "base/raw_syscall.h"
 #include "preload/environment.h"
 #include "preload/masks.h"
+#include "preload/preload.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <link.h>
 #include <sched.h>
 #include <stdalign.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
@@ -26,8 +28,6 @@ enum {
 /* clone under the name that sanitizers leave alone. */
 int __clone(int (*routine)(void *), void *stack, int flags, void *argument, ...);
 
-extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-
 static const char *preload_path;
 static const char *agent_path;
 static const char *loader_path;
@@ -40,7 +40,7 @@ static const char *path_of_module(const void *address)
 
 void child_prepare(void)
 {
-    preload_path = path_of_module(&own_header);
+    preload_path = path_of_module(&preload_header);
     agent_path = path_of_module(lark_private_attach);
     loader_path = path_of_module((const void *)_r_debug.r_ldbase);
 }
@@ -85,7 +85,7 @@ static bool is_our_loader(const char *path)
 /* A static program has no loader to object, and its children may be ordinary. */
 static bool is_foreign_elf(int fd, const Elf64_Ehdr *header)
 {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != own_header.e_machine)
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != preload_header.e_machine)
         return true;
     for (size_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};
@@ -163,6 +163,12 @@ enum exec_note child_examine(int directory, const char *path, char *const *envir
         return EXEC_ENVIRONMENT_CLEARED;
     if (!readable(preload_path) || !readable(agent_path))
         return EXEC_PRELOAD_UNREACHABLE;
+    /* A descriptor that only names its file cannot be read. */
+    char by_number[sizeof "/proc/self/fd/" + 10];
+    if (!*path && RAW_SYSCALL(SYS_fcntl, directory, F_GETFL) & O_PATH) {
+        snprintf(by_number, sizeof by_number, "/proc/self/fd/%u", (unsigned)directory);
+        path = by_number;
+    }
     if (is_foreign(directory, path))
         return EXEC_FOREIGN_PROGRAM;
     return environment_find(environment, SESSION_VARIABLE) ? EXEC_STARTING

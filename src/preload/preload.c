@@ -116,9 +116,3 @@ EXPORTED int __libc_current_sigrtmax(void)
     int highest = REAL(__libc_current_sigrtmax)();
     return carrier_reserved && highest == CARRIER_SIGNAL ? highest - 1 : highest;
 }
-
-/* gcc's AddressSanitizer refuses to start behind a preloaded library. Ours passes calls on. */
-EXPORTED const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
-}

@@ -10,6 +10,7 @@
 
 #include "wire/session.h"
 
+#include <elf.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -22,6 +23,10 @@ enum preload_state {
 
 extern _Atomic enum preload_state preload_state;
 extern struct settings preload_settings; /* zeros until recording starts */
+
+/* The start of this library's file, in memory. */
+extern const Elf64_Ehdr preload_header __asm__("__ehdr_start")
+    __attribute__((visibility("hidden")));
 
 static inline bool preload_recording(void)
 {

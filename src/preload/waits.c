@@ -51,7 +51,7 @@ static bool goes_on(struct wait *wait, int result)
 
 static const struct timespec *time_left(struct wait *wait, const struct timespec *timeout)
 {
-    if (!is_timed(timeout) || timeout->tv_sec > INT32_MAX)
+    if (!is_timed(timeout) || timeout->tv_sec > UINT32_MAX)
         return timeout;
     uint64_t spent_ns = clock_now_ns() - wait->start_ns;
     uint64_t timeout_ns = timespec_to_ns(*timeout);
@@ -109,17 +109,20 @@ EXPORTED int nanosleep(const struct timespec *time, struct timespec *left)
 
 EXPORTED int usleep(useconds_t microseconds)
 {
-    if (!preload_recording())
-        return REAL(usleep)(microseconds);
+    struct wait wait = begin_wait(true);
     struct timespec time = timespec_from_ns(microseconds * NS_PER_US);
-    return sleep_for(&time, NULL);
+    int result = REAL(usleep)(microseconds);
+    return goes_on(&wait, result) ? sleep_for(time_left(&wait, &time), NULL) : result;
 }
 
+/* Its result is rounded down, so 0 can mean that it was interrupted. */
 EXPORTED unsigned sleep(unsigned seconds)
 {
-    if (!preload_recording())
-        return REAL(sleep)(seconds);
-    struct timespec time = {.tv_sec = seconds};
+    struct wait wait = begin_wait(true);
+    unsigned seconds_left = REAL(sleep)(seconds);
+    if (!interrupted_by_us(&wait))
+        return seconds_left;
+    struct timespec time = *time_left(&wait, &(struct timespec){.tv_sec = seconds});
     return sleep_for(&time, &time) < 0 ? (unsigned)time.tv_sec : 0;
 }
 

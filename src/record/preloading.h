@@ -3,8 +3,6 @@
 
 #include "wire/session.h"
 
-#define PRELOADING_LIBRARY "libstacklark-preload.so"
-
 /* Sets them in our own environment, for the command to inherit. Returns 0, -ENOENT if the library
  * is not where it belongs, or another negative errno. */
 int preloading_prepare(const struct session *session);

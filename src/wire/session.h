@@ -12,6 +12,7 @@
 #include <sys/un.h>
 
 #define SESSION_VARIABLE "STACKLARK_SESSION"
+#define PRELOADING_LIBRARY "libstacklark-preload.so"
 
 enum {
     SESSION_TOKEN_BYTES = 32, /* hexadecimal digits */

@@ -16,7 +16,10 @@ __attribute__((noreturn)) static void *compute(void *unused)
 {
     for (;;) {
         spin(1000000);
-        join_thread(start_thread(return_at_once, unused));
+        pthread_t thread;
+        /* The kernel refuses new threads while one is in exec. */
+        if (pthread_create(&thread, NULL, return_at_once, unused) == 0)
+            join_thread(thread);
     }
 }
 

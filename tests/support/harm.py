@@ -33,8 +33,6 @@ def assert_sampled(profile: Profile) -> None:
     expected_ns = profile.total() - 2 * TICK_NS * len(threads)
     assert profile.total("samples") > 0
     assert profile.total(where=lambda row: not is_missed(row)) >= SAMPLED_SHARE * expected_ns
-    # A tick that was kept waiting stands for all the time since, so the count matters too.
-    assert profile.total("samples") * TICK_NS >= SAMPLED_SHARE * expected_ns * 0.75
 
 
 def install_stress_program(name: str, folder: Path, *flags: str, compiler: str = "") -> str:

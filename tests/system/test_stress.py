@@ -15,6 +15,8 @@ PARTLY_SAMPLED = {
     "short_threads.c": "threads that end before their first tick",
     "spawn_mix.c": "processes that end before their first tick",
     "fork_storm.c": "processes that end before their first tick",
+    "exec_after_work.c": "programs that last two ticks",
+    "exit_while_running.c": "threads that end before their first tick",
     "inherited_signals.c": "processes that end before their first tick",
     "fork_large.c": "system calls that last many ticks",
     "limits.c": "children with no room for a timer or a region",
@@ -36,3 +38,20 @@ def test_unharmed_and_sampled(name: str, options: list[str], tmp_path: Path) -> 
             assert recording.profile.total("samples") > 0
         else:
             assert_sampled(recording.profile)
+
+
+@pytest.mark.parametrize("name, function, seconds", [
+    ("handler_jumps.c", "compute_and_return", 0.1),
+    ("handler_jumps.c", "compute_and_jump", 0.25),
+    ("handler_jumps.c", "leave_handler", 0.5),
+    ("handler_jumps.c", "coroutine", 0.1),
+    ("thread_starts.c", "check_mask", 0.2),
+    ("other_forks.c", "child_work", 0.175),
+])
+def test_time_is_charged_where_signals_are_blocked(name: str, function: str, seconds: float,
+                                                   tmp_path: Path) -> None:
+    """A tick that was kept waiting would charge all the time since to some later place."""
+    profile = record(tmp_path, install_stress_program(name, tmp_path)).profile
+    assert profile.under(function) > 0.6 * seconds * 1e9
+    assert not any("preload" in frame.module for row in profile.rows for frame in row.frames[1:]
+                   if not row.frames[0].inlined)
