@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -125,9 +126,13 @@ void cli_survive_failed_writes(void)
 
 int cli_finish_output(void)
 {
-    /* stdio forgets why a write failed, and `errno` is still that write's. */
-    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+    if (fflush(stdout) == 0 && !ferror(stdout))
         return CLI_OK;
-    cli_error("cannot write to standard output: %s", strerror(errno));
+    /* stdio forgets why an earlier write failed, so ask whether the reader is still there. */
+    int err = errno;
+    struct pollfd output = {.fd = fileno(stdout)};
+    if (poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP))
+        return CLI_OK;
+    cli_error("cannot write to standard output: %s", strerror(err));
     return CLI_FAILED;
 }

@@ -34,7 +34,8 @@ static const char help[] =
     "  -o, --output PAGE.html    Also write a differential flame graph\n"
     "  -n, --limit N             Rows in a table (30, or all with --json); 0 for all\n"
     "      --full-names          Never shorten a name\n"
-    "      --json                Print JSON\n";
+    "      --json                Print JSON\n"
+    "  -h, --help                Print this help\n";
 
 struct settings {
     struct input input;

@@ -22,14 +22,15 @@ static const struct option options[] = {
 static const char help[] =
     "Usage: stacklark export --format FORMAT [OPTION...] [FILE...]\n"
     "\n"
-    "Converts a profile for another viewer. Reads pprof files and folded stacks, and\n"
-    "merges several. FILE is " CLI_DEFAULT_FILE " by default, and - for standard input.\n"
+    "Converts a profile for another viewer. FILE is pprof or folded stacks, or - for\n"
+    "standard input (default: " CLI_DEFAULT_FILE "). Several files are merged.\n"
     "\n"
     "  -f, --format folded      For flamegraph.pl and scripts\n"
     "               speedscope  For speedscope\n"
     "               firefox     For the Firefox Profiler\n"
-    "               pprof       Gzipped, with all sample types unless --type picks one\n"
-    "  -o, --output OUT         Write to this file, not to standard output\n";
+    "               pprof       Gzipped; all sample types, unless --type picks one\n"
+    "  -o, --output OUT         Write to this file, not to standard output\n"
+    "  -h, --help               Print this help\n";
 
 static bool write_pprof(FILE *out, const struct profile *profile, const char *title)
 {

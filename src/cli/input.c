@@ -15,15 +15,17 @@
 
 const char input_help[] =
     "What to read:\n"
-    "  -t, --type TYPE        The sample type, such as cpu, wall, alloc_space, inuse_space\n"
+    "  -t, --type TYPE        The sample type, such as cpu, wall or alloc_space\n"
     "      --focus PATTERN    Only stacks with a function that matches\n"
     "      --ignore PATTERN   No stacks with a function that matches\n"
     "      --hide PATTERN     Take matching frames out, and charge their callers\n"
     "      --label KEY=VALUE  Only samples with this label; KEY!=VALUE drops them\n"
-    "      --thread NAME      Short for --label thread=NAME; likewise --pid and --tid\n"
+    "      --thread NAME      Only threads with this name\n"
+    "      --pid PID          Only this process\n"
+    "      --tid TID          Only this thread\n"
     "      --from TIME        Only samples from this time on, such as 1.5s or 200ms\n"
     "      --to TIME          Only samples before this time\n"
-    "A PATTERN is a function's name or a regular expression. Filters may be repeated.\n";
+    "A PATTERN is a function's name or a regular expression. Filters may repeat.\n";
 
 static bool add_rule(struct filter *filter, struct filter_rule rule)
 {

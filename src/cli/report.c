@@ -46,8 +46,8 @@ static const struct option options[] = {
 static const char help[] =
     "Usage: stacklark report [OPTION...] [FILE...]\n"
     "\n"
-    "Prints where the time or the memory went. Reads pprof files and folded stacks,\n"
-    "and merges several. FILE is " CLI_DEFAULT_FILE " by default, and - for standard input.\n"
+    "Prints where the time or the memory went. FILE is pprof or folded stacks, or -\n"
+    "for standard input (default: " CLI_DEFAULT_FILE "). Several files are merged.\n"
     "\n"
     "What to show, in any number:\n"
     "      --top              Functions with their self and total cost (the default)\n"
@@ -57,7 +57,7 @@ static const char help[] =
     "      --callees PATTERN  What a function calls\n"
     "      --lines            The costliest source lines\n"
     "      --list PATTERN     The source of a function, with the cost of each line\n"
-    "      --by LABEL         The cost of each thread, process or other label, or time\n"
+    "      --by LABEL         The cost by thread, by any other label, or by time\n"
     "\n"
     "How to show it:\n"
     "  -n, --limit N          Rows in a table (30, or all with --json); 0 for all\n"
@@ -65,7 +65,8 @@ static const char help[] =
     "      --min-percent P    Leave out smaller branches of a tree (0.5)\n"
     "      --source-dir DIR   Look for source files here first\n"
     "      --full-names       Never shorten a name\n"
-    "      --json             Print JSON\n";
+    "      --json             Print JSON\n"
+    "  -h, --help             Print this help\n";
 
 struct settings {
     struct input input;

@@ -4,6 +4,7 @@
 #include "formats/folded_read.h"
 #include "formats/pprof_read.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,7 +31,7 @@ static const struct stranger {
     const char *advice;
 } strangers[] = {
     {SIGNATURE("PERFILE2"), "this is a perf.data file; convert it to folded stacks with: "
-                            "perf script -i FILE | stackcollapse-perf.pl > profile.folded"},
+                            "perf script report stackcollapse -i FILE > profile.folded"},
     {SIGNATURE("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), GPERFTOOLS_CPU},
     {SIGNATURE("\0\0\0\0\3\0\0\0"), GPERFTOOLS_CPU},
     {SIGNATURE("heap profile: "),
@@ -54,14 +55,15 @@ static bool check_not_stranger(const char *bytes, size_t size, struct reader_err
     for (size_t i = 0; i < COUNT_OF(strangers); i++)
         if (size >= strangers[i].size &&
             memcmp(bytes, strangers[i].signature, strangers[i].size) == 0)
-            return reader_fail(error, "%s", strangers[i].advice);
+            return folded_recognize(bytes, size) || reader_fail(error, "%s", strangers[i].advice);
     return true;
 }
 
 static bool starts_as_text(const char *bytes, size_t size)
 {
     for (size_t i = 0; i < size && i < SNIFFED_BYTES; i++)
-        if ((unsigned char)bytes[i] < ' ' && !memchr("\t\n\r\033", bytes[i], 4))
+        if (iscntrl((unsigned char)bytes[i]) && !isspace((unsigned char)bytes[i]) &&
+            bytes[i] != '\033')
             return false;
     return true;
 }
@@ -101,11 +103,12 @@ static bool check_size(size_t size, struct reader_error *error)
                        READER_MAX_BYTES >> 20);
 }
 
-/* `file_size` is 0 and `consumed` -1 for a pipe. */
+/* A pipe has neither a size nor an offset, so only the limit on content applies to it. */
 static bool check_so_far(gzFile file, const byte_array *content, size_t file_size,
                          struct reader_error *error)
 {
-    if (!check_not_stranger(content->items, content->count, error) ||
+    bool is_first_chunk = content->count <= CHUNK_BYTES;
+    if ((is_first_chunk && !check_not_stranger(content->items, content->count, error)) ||
         !check_size(content->count, error) || !check_size(file_size, error))
         return false;
     z_off_t consumed = gzoffset(file);

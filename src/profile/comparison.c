@@ -10,6 +10,9 @@
     "\\.(isra|constprop|part|cold|lto_priv|localalias|llvm|specialized|__uniq)(\\.[0-9]+)?"
 #define BUILD_MARKS "(" CLONE "| \\[clone [^]]*\\]| \\(" CLONE "\\)|::h[0-9a-f]{16})+$"
 
+/* Searching the whole of a long name could take quadratic time. */
+enum { MAX_MARK_BYTES = 128 };
+
 /* What one sample stands for on each side, on average. */
 struct weights {
     double before, after;
@@ -24,8 +27,10 @@ bool comparison_unify_names(struct profile *profile)
         uint32_t *name = &profile->functions.items[id].name;
         const char *text = profile_text(profile, *name);
         regmatch_t match;
-        if (regexec(&marks, text, 1, &match, 0) == 0 && match.rm_so > 0)
-            *name = profile_string_sized(profile, text, (size_t)match.rm_so);
+        size_t size = pool_size(&profile->strings, *name);
+        size_t skipped = size > MAX_MARK_BYTES ? size - MAX_MARK_BYTES : 0;
+        if (regexec(&marks, text + skipped, 1, &match, 0) == 0 && match.rm_so > 0)
+            *name = profile_string_sized(profile, text, skipped + (size_t)match.rm_so);
     }
     regfree(&marks);
     return !profile_failed(profile);

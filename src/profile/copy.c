@@ -15,7 +15,7 @@ struct copier {
     bool failed;
 
     /* The target's id for each of the source's; 0 until it is copied. */
-    uint32_t *functions, *locations, *nodes, *label_sets;
+    uint32_t *strings, *functions, *locations, *nodes, *label_sets;
 
     ARRAY(uint32_t) path;
     ARRAY(struct profile_line) lines;
@@ -24,7 +24,10 @@ struct copier {
 
 static uint32_t copy_string(struct copier *copier, uint32_t string)
 {
-    return profile_string(copier->target, profile_text(copier->source, string));
+    if (!copier->strings[string])
+        copier->strings[string] =
+            profile_string(copier->target, profile_text(copier->source, string));
+    return copier->strings[string];
 }
 
 static uint32_t copy_mapping(struct copier *copier, uint32_t id)
@@ -142,20 +145,23 @@ static bool copy_content(struct profile *target, const struct profile *source,
         .target = target,
         .source = source,
         .options = options,
+        .strings = calloc(profile_string_count(source), sizeof(uint32_t)),
         .functions = calloc(source->functions.count, sizeof(uint32_t)),
         .locations = calloc(source->locations.count, sizeof(uint32_t)),
         .nodes = calloc(source->nodes.count, sizeof(uint32_t)),
         .label_sets = calloc(labels_set_count(source), sizeof(uint32_t)),
     };
-    copier.failed = !copier.functions || !copier.locations || !copier.nodes || !copier.label_sets;
-    if (source->mappings.count > 1)
+    copier.failed = !copier.strings || !copier.functions || !copier.locations || !copier.nodes ||
+                    !copier.label_sets;
+    if (source->mappings.count > 1 && !copier.failed)
         copy_mapping(&copier, 1); /* the main program stays first */
-    for (size_t i = 0; i < source->comments.count; i++)
+    for (size_t i = 0; i < source->comments.count && !copier.failed; i++)
         profile_add_comment(target, copy_string(&copier, source->comments.items[i]));
     for (size_t row = 0; row < source->rows.count && !copier.failed; row++)
         if (!options.dropped_rows || !options.dropped_rows[row])
             copy_row(&copier, row, columns);
 
+    free(copier.strings);
     free(copier.functions);
     free(copier.locations);
     free(copier.nodes);

@@ -144,7 +144,7 @@ static bool print_text(const struct printer *printer)
              "noise, not the machine's: other load, clock speed and caches change times too, so "
              "compare two runs of one build to see by how much.%s",
              request->confidence_percent,
-             quantity_shows_unit(printer->unit) ? "" : " Each count is taken for one sample.");
+             strcmp(printer->type, "samples") == 0 ? " Each count is taken for one sample." : "");
     fputc('\n', printer->terminal.out);
     terminal_put_paragraph(&printer->terminal, "", line);
     notices_print(&printer->terminal, request->before, "warning (before): ");

@@ -17,7 +17,9 @@ try {
     elements.map((row) => [...row.children].map((cell) => cell.textContent ?? "")),
   );
   const amount = (/** @type {string} */ cell) => cell.split(" ")[0];
-  console.log(JSON.stringify(table.map(([total, self, name]) => [name, amount(self), amount(total)])));
+  console.log(
+    JSON.stringify(table.map(([total, self, name]) => [name, amount(self), amount(total)])),
+  );
 } finally {
   await browser.close();
 }

@@ -66,7 +66,8 @@ def test_a_slower_rate_of_sampling_is_no_change(tmp_path: Path) -> None:
 
 def test_large_allocations_are_exact_and_small_ones_are_estimates(tmp_path: Path) -> None:
     large = 64 << 20
-    files = pair(tmp_path, [Sample("large", [10, 10 * large]), Sample("small", [10**5, 32 * 10**5])],
+    files = pair(tmp_path,
+                 [Sample("large", [10, 10 * large]), Sample("small", [10**5, 32 * 10**5])],
                  [Sample("large", [11, 11 * large]), Sample("small", [2 * 10**5, 64 * 10**5])],
                  types=["alloc_objects/count", "alloc_space/bytes"])
     assert flagged(*files) == flagged(*files, "--type", "alloc_objects") == ["large"]
@@ -97,7 +98,8 @@ def test_a_gate_that_cannot_tell_says_so(tmp_path: Path) -> None:
 
 
 def test_filters_apply_to_both_sides(tmp_path: Path) -> None:
-    files = pair(tmp_path, [ticks("a", 1000), ticks("b", 2000)], [ticks("a", 2000), ticks("b", 900)])
+    files = pair(tmp_path, [ticks("a", 1000), ticks("b", 2000)],
+                 [ticks("a", 2000), ticks("b", 900)])
     assert (gate("5", *files), gate("5", "--focus", "a", *files)) == (0, 1)
 
 

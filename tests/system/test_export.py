@@ -19,6 +19,7 @@ from support.reading import (MS, Sample, costs, error_of, stacklark, ticks, writ
                              write_shop)
 
 NODE_MODULES = ROOT / "node_modules"
+EXTENSIONS = {"folded": "txt", "speedscope": "speedscope.json", "firefox": "json", "pprof": "pb.gz"}
 Firefox = Callable[..., Any]
 
 
@@ -28,7 +29,7 @@ def shop(tmp_path: Path) -> Path:
 
 
 def export(kind: str, source: Path, *options: Word) -> Path:
-    path = source.with_name(f"export.{kind}.json" if kind != "pprof" else "export.pb.gz")
+    path = source.with_name(f"export.{EXTENSIONS[kind]}")
     assert stacklark("export", "--format", kind, source, "-o", path, *options) == ""
     return path
 
@@ -86,19 +87,15 @@ def test_speedscope_has_a_profile_for_each_thread(shop: Path) -> None:
     assert valid_speedscope(export("speedscope", shop, "--focus", "absent"))["profiles"]
 
 
-@pytest.mark.parametrize("kind, filters", [("speedscope", ["--thread", "front"]), ("pprof", []),
-                                           ("folded", [])])
+@pytest.mark.parametrize("kind, filters", [
+    ("speedscope", ["--thread", "front"]),  # it opens on the busiest thread
+    ("pprof", ["--hide", "scan"]),  # its pprof reader drops inlined frames
+    ("folded", [])])
 def test_speedscope_shows_our_costs(shop: Path, kind: str, filters: list[str]) -> None:
     path = export(kind, shop, "--type", "samples")
-    if kind == "folded":
-        path = path.rename(path.with_name("stacks.txt"))
     rows = json.loads(output_of("node", ROOT / "tests/page/speedscope.js", path,
                                 env={**os.environ, "CHROMIUM": shutil.which("chromium") or ""}))
-    shown = {name: (int(own), int(total)) for name, own, total in rows}
-    # Its pprof reader keeps one frame of each location.
-    inlining = {"parse", "scan"} if kind == "pprof" else set()
-    assert {name: cost for name, cost in shown.items() if name not in inlining} == {
-        name: cost for name, cost in in_ms(shop, *filters).items() if name not in inlining}
+    assert {name: (int(own), int(total)) for name, own, total in rows} == in_ms(shop, *filters)
 
 
 @pytest.fixture

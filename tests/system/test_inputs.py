@@ -43,6 +43,7 @@ def test_untidy_folded_text_reads_as_clean(tmp_path: Path, text: str) -> None:
 def test_odd_bytes_in_folded_names(tmp_path: Path) -> None:
     path = saved(tmp_path, b"#private;caf\xe9;a\0\x07b 2\n 1\n")
     assert set(costs(path)) == {"#private", "caf\ufffd", "a\ufffd\x07b", "[no stack]"}
+    assert costs(saved(tmp_path, b"\xff\xfe 1\n")) == {"\ufffd\ufffd": (1, 1)}
 
 
 def test_either_format_gzipped_or_not_from_a_file_or_a_pipe(tmp_path: Path) -> None:
