@@ -5,14 +5,6 @@
 
 #include <stdlib.h>
 
-static const char *const mark_names[MARK_COUNT] = {
-    [MARK_TRUNCATED] = "[truncated]",
-    [MARK_UNWIND_FAILED] = "[unwind failed]",
-    [MARK_UNSAMPLED] = "[unsampled]",
-    [MARK_LOST] = "[lost]",
-    [MARK_MANAGED_MISSED] = "[managed frames missed]",
-};
-
 struct image *image_create(struct pipeline *pipeline, struct region *region, struct view *view)
 {
     struct image *image = view ? calloc(1, sizeof *image) : NULL;
@@ -114,8 +106,8 @@ static uint32_t intern_frame(struct image *image, uint64_t frame, uint64_t time_
             journal_function(&image->journal, frame_function(frame), frame_line(frame));
         return stacks_managed_frame(stacks, &line, 1);
     }
-    if (space == FRAME_MARK && frame_place(frame) < MARK_COUNT)
-        return stacks_mark_frame(stacks, mark_names[frame_place(frame)]);
+    if (space == FRAME_MARK)
+        return stacks_mark_frame(stacks, frame_mark_name(frame_place(frame)));
     uint32_t module = find_module(image, space);
     return module ? stacks_native_frame(stacks, module, frame_place(frame))
                   : stacks_mark_frame(stacks, "[unknown]");
@@ -137,7 +129,7 @@ uint32_t image_stack(struct image *image, const uint64_t *frames, uint32_t count
 
 uint32_t image_mark_stack(struct image *image, enum frame_mark mark)
 {
-    return stacks_add_mark(&image->pipeline->stacks, mark_names[mark]);
+    return stacks_add_mark(&image->pipeline->stacks, frame_mark_name(mark));
 }
 
 static const char *tag_name(struct image *image, uint64_t tag, uint64_t time_ns)

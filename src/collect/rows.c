@@ -149,9 +149,10 @@ static void find_wide_keys(struct rows *rows)
     pool_free(&pairs);
 }
 
-/* The losses to take so as to come down to `target` rows, or as near to that as they can. */
-static unsigned choose_losses(const struct rows *rows, size_t target)
+/* A loss is for good, so those chosen must free half of the rows, or as near that as they can. */
+static unsigned choose_losses(const struct rows *rows)
 {
+    size_t target = rows->max_rows / 2;
     struct row_grain grain = {rows->grain.bucket_ns, ALL_LOSSES};
     size_t fewest = count_at(rows, grain);
     /* If stacks are to be folded anyway, a label is not given up for a few rows. */
@@ -227,7 +228,7 @@ static bool make_room(struct rows *rows)
         return true;
 
     find_wide_keys(rows);
-    if (!change_grain(rows, (struct row_grain){rows->grain.bucket_ns, choose_losses(rows, target)}))
+    if (!change_grain(rows, (struct row_grain){rows->grain.bucket_ns, choose_losses(rows)}))
         return false;
     return *count <= target || fold(rows, target);
 }

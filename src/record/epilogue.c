@@ -91,6 +91,10 @@ void epilogue_print(FILE *out, const struct profile *profile, const char *path, 
     terminal_put_text(out, path);
     fprintf(out, " (%s), a recording of %s\n\n", quantity_format((int64_t)file_bytes, "bytes").text,
             duration(profile->duration_ns).text);
+    if (profile->rows.count > 0) {
+        summary_print_top(out, profile, profile->default_type, TOP_FUNCTIONS);
+        fputc('\n', out);
+    }
     print_coverage(out, profile);
     warnings_visit(profile, print_warning, &terminal);
     fputs("Next      stacklark report ", out);

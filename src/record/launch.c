@@ -31,6 +31,14 @@ void launch_prepare(struct heritage *out)
     fill_standard_streams();
 }
 
+void launch_release_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
+        if (!isatty(fd))
+            close(fd);
+    fill_standard_streams();
+}
+
 static _Noreturn void become(char *const *command, const struct heritage *heritage, int error_fd)
 {
     setrlimit(RLIMIT_NOFILE, &heritage->descriptor_limit);

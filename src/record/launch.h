@@ -16,5 +16,9 @@ struct heritage {
  * blocking any other signal. */
 void launch_prepare(struct heritage *out);
 
+/* Closes our copies of standard input and output, unless they are a terminal, so that the other end
+ * of a pipe notices when the command closes its own. */
+void launch_release_streams(void);
+
 /* Returns the command's pid, or a negative errno. `*exec_error` is then 0 unless exec failed. */
 pid_t launch_command(char *const *command, const struct heritage *heritage, int *exec_error);

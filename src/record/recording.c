@@ -12,14 +12,17 @@
 #include "record/preloading.h"
 #include "record/progress.h"
 #include "record/relay.h"
+#include "record/scratch.h"
 #include "report/quantity.h"
 #include "report/warnings.h"
 #include "support/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define FIRST_PROGRESS_NS (2 * NS_PER_S)
 #define NAMING_PROGRESS_NS (300 * NS_PER_MS)
@@ -122,6 +125,21 @@ static void show_naming(void *context, size_t done, size_t total)
     progress_show(&recording->progress, "stacklark: naming addresses, %zu of %zu", done, total);
 }
 
+/* A run may be hard to repeat, so what cannot go where it was meant to goes elsewhere. */
+static void rescue(struct recording *recording, const uint8_t *bytes, size_t size, int error)
+{
+    const struct recording_options *options = recording->options;
+    char path[SCRATCH_MAX_FOLDER_BYTES + 32];
+    snprintf(path, sizeof path, "%s/stacklark-XXXXXX.pb.gz", scratch_folder());
+    int fd = error == -EPIPE ? -1 : mkostemps(path, (int)strlen(".pb.gz"), O_CLOEXEC);
+    bool is_saved = fd >= 0 && close(fd) == 0 && output_file_write(path, bytes, size) == 0;
+    if (fd >= 0 && !is_saved)
+        unlink(path);
+    recording->has_failed = true;
+    options->complain("cannot write %s: %s%s%s", options->output_path, strerror(-error),
+                      is_saved ? "; the profile is in " : "", is_saved ? path : "");
+}
+
 static void write_profile(struct recording *recording, uint64_t end_ns)
 {
     const struct recording_options *options = recording->options;
@@ -138,8 +156,10 @@ static void write_profile(struct recording *recording, uint64_t end_ns)
         add_notes(recording, profile);
         error = pprof_write(profile, PPROF_GZIPPED, &bytes, &size);
     }
-    if (error || (error = output_file_commit(recording->output, bytes, size)))
+    if (error)
         fail(recording, "write", options->output_path, error);
+    else if ((error = output_file_commit(recording->output, bytes, size)))
+        rescue(recording, bytes, size, error);
     else if (!options->quiet)
         epilogue_print(stderr, profile, options->output_path, size);
     free(bytes);
@@ -306,6 +326,7 @@ static int run(struct recording *recording, const struct heritage *heritage)
             return RECORDING_FAILED;
         return exec_error == ENOENT ? RECORDING_NOT_FOUND : RECORDING_CANNOT_RUN;
     }
+    launch_release_streams();
     recording->relay.command = recording->pid;
     collector_expect(recording->collector, recording->pid, options->command[0]);
     start_timers(recording);

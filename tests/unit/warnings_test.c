@@ -1,0 +1,103 @@
+#include "support/unit.h"
+
+#include "base/macros.h"
+#include "report/warnings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define HEALTHY "samples=250;whole_ns=1000000000;weight=1000000000;depth=64;"
+
+static void write_line(void *stream, const char *text)
+{
+    assert_null(strchr(text, '\n'));
+    fprintf(stream, "%s\n", text);
+}
+
+/* The warnings of a profile with these notes, which are KEY=VALUE and end in ';'. */
+static char *warnings_for(const char *notes)
+{
+    struct profile *profile = profile_create();
+    profile_add_type(profile, "cpu", "nanoseconds");
+    char key[64];
+    char value[256];
+    for (int size; sscanf(notes, "%63[^=]=%255[^;];%n", key, value, &size) == 2; notes += size)
+        profile_add_note(profile, key, "%s", value);
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    warnings_visit(profile, write_line, stream);
+    fclose(stream);
+    profile_destroy(profile);
+    return text;
+}
+
+static void sound_and_foreign_profiles_have_none(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {"format=1;" HEALTHY "unsampled_ns=9000000;", ""};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *text = warnings_for(cases[i]);
+        assert_string_equal(text, "");
+        free(text);
+    }
+}
+
+static void each_miss_gets_one_warning_with_its_remedy(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *notes, *fact, *remedy;
+    } cases[] = {
+        {"samples=0;unsampled_ns=2000000;", "No samples", "--wall"},
+        {"samples=3;whole_ns=12000000;", "Too few", "more work"},
+        {"samples=0;delay_ns=5000000000;", "5.00 s", "--delay"},
+        {"samples=0;unprofiled_ns=900000000;", "900 ms", "not profiled"},
+        {HEALTHY "unsampled_ns=1000000000;", "50.0%", "--rate"},
+        {HEALTHY "asked_period_ns=250000;", "250 Hz, not the 4000 Hz", "perf events"},
+        {HEALTHY "truncated_ns=1000000000;", "cut at 64", "--depth"},
+        {HEALTHY "broken_ns=1000000000;", "50.0%", "unwind tables"},
+        {HEALTHY "lost_samples=1200;", "1,200", "--rate"},
+        {HEALTHY "dropped_samples=2;", "memory", "--max-rows"},
+        {HEALTHY "lost_names=2;", "no room", "Register"},
+        {HEALTHY "lost_modules=2;", "4,096", "[generated code]"},
+        {HEALTHY "untimed_threads=2;", "timer", "ulimit -i"},
+        {HEALTHY "corrupt_records=2;", "overwrote", "AddressSanitizer"},
+        {HEALTHY "refused_regions=2;", "taken in", "ulimit -n"},
+        {HEALTHY "refused_strangers=2;", "outside", "Nothing of theirs"},
+        {HEALTHY "sandboxed_process=1 sshd;", "sshd", "sandbox off"},
+        {HEALTHY "still_running=1 d (7);", "d (7)", "--wait"},
+        {HEALTHY "unprofiled_program=3 static /a b\nc;", "/a b c (3 times)", "link libstacklark"},
+        {HEALTHY "unprofiled_program=1 setuid /su;", "/su", "plain copy"},
+        {HEALTHY "unprofiled_program=1 environment x;", "cleared", "LD_PRELOAD"},
+        {HEALTHY "unprofiled_program=1 unreachable x;", "cannot be read", "Install"},
+        {HEALTHY "unprofiled_program=1 foreign x;", "another processor", "glibc"},
+        {HEALTHY "unprofiled_program=1 unknown x;", "x", "failed to start"},
+        {HEALTHY "unprofiled_program=70;", "others (70 times)", "too many"},
+        {HEALTHY "unnamed_module=500000000 stripped z-dbgsym /l z;", "/l z (50.0%", "z-dbgsym and"},
+        {HEALTHY "unnamed_module=1 stripped - /a;", "stripped", "do not strip"},
+        {HEALTHY "unnamed_module=1 no_lines - /a;", "no lines", "-g"},
+        {HEALTHY "unnamed_module=1 replaced - /a;", "replaced", "in place"},
+        {HEALTHY "unnamed_module=1 missing - /a;", "could not be read", "in place"},
+        {HEALTHY "unnamed_code=250000000;", "25.0%", "--perf-basic-prof"},
+        {HEALTHY "dropped_label=tid;dropped_label=*;", "tid, the program's own", "--max-rows"},
+        {HEALTHY "folded=100000000;", "10.0%", "--max-rows"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char notes[512];
+        snprintf(notes, sizeof notes, "format=1;%s", cases[i].notes);
+        char *text = warnings_for(notes);
+        if (!strstr(text, cases[i].fact) || !strstr(text, cases[i].remedy) || strchr(text, '\n')[1])
+            fail_msg("%s gave: %s", notes, text);
+        free(text);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sound_and_foreign_profiles_have_none),
+        cmocka_unit_test(each_miss_gets_one_warning_with_its_remedy),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
