@@ -13,6 +13,7 @@ static const struct command {
 } commands[] = {
     {"record", command_record, "Run a command and write a profile of it"},
     {"report", command_report, "Print where the time or the memory went"},
+    {"view", command_view, "Write a flame graph page, and open it in the browser"},
     {"diff", command_diff, "Compare two profiles, with error bars"},
     {"export", command_export, "Convert a profile for another viewer"},
     {"help", command_help, "Describe a command"},

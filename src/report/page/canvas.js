@@ -20,7 +20,7 @@ export class Surface {
     this.viewport = viewport;
     viewport.append(this.#spacer);
     viewport.addEventListener("scroll", draw);
-    // In the next frame, since drawing can add a scroll bar and so resize the viewport again.
+    // In the next frame, since drawing may itself resize the viewport.
     new ResizeObserver(() => requestAnimationFrame(draw)).observe(viewport);
   }
 

@@ -4,7 +4,7 @@ import { Surface } from "./canvas.js";
 import { byId, clamp, memoize, onKeys } from "./dom.js";
 import { formatAmount, formatShare } from "./format.js";
 import { Layout } from "./layout.js";
-import { ROW_HEIGHT, createPainter } from "./paint.js";
+import { ROW_HEIGHT, createPainter, thinCaption } from "./paint.js";
 import { isNoise } from "./palette.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -99,7 +99,10 @@ export class FlameGraph {
     const viewport = this.#viewport;
     viewport.addEventListener("pointermove", (event) => this.#hover(event));
     viewport.addEventListener("pointerleave", hideTooltip);
-    viewport.addEventListener("click", (event) => this.#zoomTo(this.#slotAt(event)?.box));
+    viewport.addEventListener("click", (event) => {
+      const slot = this.#slotAt(event);
+      this.#zoomTo(slot?.box ?? slot?.thin?.[0]);
+    });
     viewport.addEventListener("blur", () => {
       this.#cursor = null;
       hideTooltip();
@@ -125,10 +128,11 @@ export class FlameGraph {
   /** @param {MouseEvent} event */
   #hover(event) {
     const slot = this.#slotAt(event);
-    this.#viewport.classList.toggle("pointing", Boolean(slot?.box));
-    if (!slot) hideTooltip();
-    else if (slot.box) this.#describe(slot.box, event);
-    else showTooltip(event, "Boxes too thin to draw", ["Zoom in, or look in the table."]);
+    this.#viewport.classList.toggle("pointing", Boolean(slot));
+    if (slot?.box) this.#describe(slot.box, event);
+    else if (slot?.thin)
+      showTooltip(event, thinCaption(slot.thin), ["Click to zoom to the widest."]);
+    else hideTooltip();
   }
 
   /** @param {Box | null | undefined} box */
@@ -182,7 +186,7 @@ export class FlameGraph {
       parent?.parent && !scale.isComparison
         ? `${formatShare(amount.after, parent.amount.after)} of ${parent.face.title}`
         : "";
-    const isUncertain = scale.isComparison && scale.step > 0 && isNoise(amount, scale.step);
+    const isUncertain = scale.isComparison && isNoise(amount, scale.step);
     showTooltip(point, face.func ? name : face.title, [
       `Total ${formatAmount(amount, scale)}`,
       isTopDownFrame ? `Self ${formatAmount(self, scale)}` : "",

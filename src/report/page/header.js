@@ -41,19 +41,15 @@ export function showSummary({ sources, types }, type, scale, unfiltered) {
 
 /**
  * @param {Profile} profile
- * @param {number} step
  * @param {boolean} dark
  * @returns {string[][]} captions and colours
  */
-function legendEntries({ isComparison, functions, tree }, step, dark) {
+function legendEntries({ isComparison, functions, tree }, dark) {
   if (isComparison) {
     return [
       ["grew", changeColour({ before: 1, after: 3 }, 0, dark)],
       ["shrank", changeColour({ before: 3, after: 1 }, 0, dark)],
-      [
-        step ? "within sampling noise" : "unchanged",
-        changeColour({ before: 1, after: 1 }, 0, dark),
-      ],
+      ["within sampling noise", changeColour({ before: 1, after: 1 }, 0, dark)],
     ];
   }
   const kinds = new Set(functions.slice(1).map(({ kind }) => String(kind)));
@@ -65,11 +61,10 @@ function legendEntries({ isComparison, functions, tree }, step, dark) {
 
 /**
  * @param {Profile} profile
- * @param {number} step
  * @param {boolean} dark
  */
-export function showLegend(profile, step, dark) {
-  const items = legendEntries(profile, step, dark).map(([caption, colour]) => {
+export function showLegend(profile, dark) {
+  const items = legendEntries(profile, dark).map(([caption, colour]) => {
     const item = element("li", {}, caption);
     item.style.setProperty("--swatch", colour);
     return item;

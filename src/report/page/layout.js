@@ -5,6 +5,7 @@
 /**
  * @typedef {object} Slot
  * @property {Box | null} box null for a run of boxes that are each too thin to draw
+ * @property {Box[]} [thin] the boxes of such a run, widest first
  * @property {number} x
  * @property {number} width
  */
@@ -14,13 +15,14 @@ const THINNEST_BOX = 1.5;
 export class Layout {
   /** @type {Slot[][]} */
   #rows = [];
+  #pixelsPerWeight;
 
   /**
    * @param {Box} zoomed fills the width, as do its ancestors
    * @param {number} width
    */
   constructor(zoomed, width) {
-    this.pixelsPerWeight = width / zoomed.weight;
+    this.#pixelsPerWeight = width / zoomed.weight;
     for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent)
       this.#rows.push([{ box, x: 0, width }]);
     this.#rows.reverse();
@@ -59,17 +61,16 @@ export class Layout {
   #below({ box, x }) {
     /** @type {Slot[]} */
     const slots = [];
-    let thinWidth = 0;
-    for (const child of box?.children ?? []) {
-      const width = child.weight * this.pixelsPerWeight;
-      if (width < THINNEST_BOX) {
-        thinWidth += width;
-      } else {
-        slots.push({ box: child, x, width });
-        x += width;
-      }
+    const children = box?.children ?? [];
+    for (const child of children) {
+      const width = child.weight * this.#pixelsPerWeight;
+      if (width < THINNEST_BOX) break;
+      slots.push({ box: child, x, width });
+      x += width;
     }
-    if (thinWidth >= THINNEST_BOX) slots.push({ box: null, x, width: thinWidth });
+    const thin = children.slice(slots.length);
+    const width = thin.reduce((sum, { weight }) => sum + weight, 0) * this.#pixelsPerWeight;
+    if (width >= THINNEST_BOX) slots.push({ box: null, thin, x, width });
     return slots;
   }
 }

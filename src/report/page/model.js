@@ -11,7 +11,7 @@
  * @typedef {object} SampleType
  * @property {string} name
  * @property {string} unit
- * @property {number} step what one sample weighs, or 0 if that is not known
+ * @property {number} step what one sample weighs
  *
  * @typedef {object} Source
  * @property {string} name

@@ -2,17 +2,20 @@
  * numbers, which are streamed; Jansson encodes whatever holds text. */
 #include "report/page/page.h"
 
+#include "formats/json.h"
+#include "profile/labels.h"
+#include "profile/noise.h"
+#include "report/notices.h"
 #include "report/page/page_tree.h"
 #include "report/page/template.h"
-#include "report/terminal.h"
-#include "report/warnings.h"
+#include "report/shorten.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 
-enum { MAX_INPUTS = 2 };
+enum { MAX_INPUTS = 2, SHORT_NAME_COLUMNS = 32 };
 
 /* A sample type of the page, as its index in each input. */
 struct column {
@@ -71,54 +74,33 @@ static void put_json(struct page *page, json_t *value)
     json_decref(value);
 }
 
-/* JSON has no place for bytes that are not UTF-8, so they are spelled as on a terminal. */
-static json_t *json_from_bytes(const char *bytes)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return NULL;
-    terminal_put_text(stream, bytes);
-    json_t *string = fclose(stream) == 0 ? json_string(text) : NULL;
-    free(text);
-    return string;
-}
-
-/* Takes over `item`. On a failure the array becomes NULL, and stays so. */
-static void append(json_t **array, json_t *item)
-{
-    if (json_array_append_new(*array, item) < 0) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
-static void append_warning(void *warnings, const char *text)
-{
-    append(warnings, json_from_bytes(text));
-}
-
 static void put_sources(struct page *page)
 {
     put_syntax(page, "{\"sources\":[");
     for (size_t i = 0; i < page->input_count; i++) {
         const struct profile *profile = page->inputs[i].profile;
-        json_t *warnings = json_array();
-        warnings_visit(profile, append_warning, &warnings);
-        put_json(page, json_pack("{so sI sI so}", "name", json_from_bytes(page->inputs[i].name),
-                                 "durationNs", (json_int_t)profile->duration_ns, "rowCount",
-                                 (json_int_t)profile->rows.count, "warnings", warnings));
+        put_json(page,
+                 json_pack("{so sI sI so}", "name", json_of_text(page->inputs[i].name),
+                           "durationNs", (json_int_t)profile->duration_ns, "rowCount",
+                           (json_int_t)profile->rows.count, "warnings", notices_json(profile)));
     }
     put_syntax(page, "]");
 }
 
-/* What one sample weighs in a sample type, or 0 if the profile does not say. */
-static int64_t sample_step(const struct profile *profile, uint32_t type)
+/* The variance that sampling gives each unit of value, which is about what one sample weighs. */
+static double sample_step(const struct page *page, struct column column)
 {
-    if (strcmp(profile_text(profile, profile->types[type].name), "samples") == 0)
-        return 1;
-    return profile->types[type].unit == profile->period_type.unit ? profile->period : 0;
+    double variance = 0;
+    double total = 0;
+    for (size_t i = 0; i < page->input_count; i++) {
+        const struct profile *profile = page->inputs[i].profile;
+        struct noise noise = noise_of(profile, column.types[i]);
+        for (size_t row = 0; row < profile->rows.count; row++) {
+            variance += noise_variance(&noise, row);
+            total += (double)profile_values(profile, row)[column.types[i]];
+        }
+    }
+    return total > 0 && isfinite(variance) ? variance / total : 0;
 }
 
 static void put_types(struct page *page)
@@ -128,12 +110,11 @@ static void put_types(struct page *page)
     size_t first_shown = 0;
     put_syntax(page, ",\"types\":[");
     for (size_t i = 0; i < page->column_count; i++) {
-        const uint32_t *types = page->columns[i].types;
-        struct profile_type type = profile->types[types[last]];
-        int64_t step = sample_step(profile, types[last]);
-        put_json(page, json_pack("{ss ss sI}", "name", profile_text(profile, type.name), "unit",
-                                 profile_text(profile, type.unit), "step", (json_int_t)step));
-        if (types[last] == page->inputs[last].type)
+        uint32_t type = page->columns[i].types[last];
+        put_json(page, json_pack("{ss ss sf}", "name", profile_type_name(profile, type), "unit",
+                                 profile_type_unit(profile, type), "step",
+                                 sample_step(page, page->columns[i])));
+        if (type == page->inputs[last].type)
             first_shown = i;
     }
     fprintf(page->out, "],\"firstType\":%zu", first_shown);
@@ -147,55 +128,44 @@ static void put_functions(struct page *page)
     put_syntax(page, ",\"functions\":[");
     for (size_t id = 0; id < page->tree.functions.count; id++) {
         struct page_function function = page->tree.functions.items[id];
-        put_json(page, json_pack("{ss ss ss ss}", "name", function.name, "file", function.file,
-                                 "module", function.module, "kind", kinds[function.kind]));
+        char *short_name = shorten_name(function.name, SHORT_NAME_COLUMNS);
+        bool is_shorter = short_name && strcmp(short_name, function.name) != 0;
+        put_json(page, json_pack("{ss ss* ss ss ss}", "name", function.name, "short",
+                                 is_shorter ? short_name : NULL, "file", function.file, "module",
+                                 function.module, "kind", kinds[function.kind]));
+        free(short_name);
     }
     put_syntax(page, "]");
 }
 
 static void put_nodes(struct page *page)
 {
-    const struct page_node *nodes = page->tree.nodes.items;
-    size_t count = page->tree.nodes.count;
+    const struct call_node *nodes = page->tree.calls.nodes.items;
+    size_t count = page->tree.inlined.count;
     put_syntax(page, ",\"nodes\":{\"parent\":[");
     for (size_t id = 0; id < count; id++)
-        put_number(page, nodes[id].parent);
+        put_number(page, id ? nodes[id].parent : 0);
     put_syntax(page, "],\"func\":[");
     for (size_t id = 0; id < count; id++)
-        put_number(page, nodes[id].function);
+        put_number(page, id ? nodes[id].key : 0);
     put_syntax(page, "],\"inlined\":[");
     for (size_t id = 0; id < count; id++)
-        put_number(page, nodes[id].inlined);
+        put_number(page, page->tree.inlined.items[id]);
     put_syntax(page, "]}");
-}
-
-static json_t *label_value(const struct profile *profile, struct profile_label label)
-{
-    if (label.text)
-        return json_string(profile_text(profile, label.text));
-    return json_sprintf("%" PRId64 "%s%s", label.number, label.unit ? " " : "",
-                        profile_text(profile, label.unit));
 }
 
 static void put_label_set(struct page *page, const struct profile *profile, uint32_t set)
 {
     size_t count;
     const struct profile_label *labels = profile_labels(profile, set, &count);
+    char number[LABELS_NUMBER_SIZE];
     json_t *pairs = json_array();
-    for (size_t i = 0; i < count; i++)
-        append(&pairs, json_pack("[so]", profile_text(profile, labels[i].key),
-                                 label_value(profile, labels[i])));
+    for (size_t i = 0; i < count; i++) {
+        json_t *pair = json_pack("[ss]", profile_text(profile, labels[i].key),
+                                 labels_value_text(profile, &labels[i], number));
+        pairs = json_if(json_push(pairs, pair), pairs);
+    }
     put_json(page, pairs);
-}
-
-/* One more than the largest id that a row has. */
-static uint32_t count_label_sets(const struct profile *profile)
-{
-    uint32_t count = 0;
-    for (size_t row = 0; row < profile->rows.count; row++)
-        if (profile->rows.items[row].labels >= count)
-            count = profile->rows.items[row].labels + 1;
-    return count;
 }
 
 /* Puts each input's label sets, and for each row the place of its set among them all. */
@@ -204,7 +174,7 @@ static void put_labels(struct page *page)
     int64_t first_set[MAX_INPUTS + 1] = {0};
     put_syntax(page, ",\"labelSets\":[");
     for (size_t i = 0; i < page->input_count; i++) {
-        uint32_t count = count_label_sets(page->inputs[i].profile);
+        uint32_t count = (uint32_t)labels_set_count(page->inputs[i].profile);
         for (uint32_t set = 0; set < count; set++)
             put_label_set(page, page->inputs[i].profile, set);
         first_set[i + 1] = first_set[i] + count;
@@ -275,12 +245,11 @@ static int find_counterpart(struct page_input before, struct page_input after, u
 {
     if (type == after.type)
         return (int)before.type;
-    struct profile_type wanted = after.profile->types[type];
-    int found = profile_find_type(before.profile, profile_text(after.profile, wanted.name));
+    int found = profile_find_type(before.profile, profile_type_name(after.profile, type));
     if (found < 0)
         return -1;
-    const char *unit = profile_text(before.profile, before.profile->types[found].unit);
-    return strcmp(unit, profile_text(after.profile, wanted.unit)) == 0 ? found : -1;
+    const char *unit = profile_type_unit(before.profile, (uint32_t)found);
+    return strcmp(unit, profile_type_unit(after.profile, type)) == 0 ? found : -1;
 }
 
 int page_write_comparison(FILE *out, struct page_input before, struct page_input after)

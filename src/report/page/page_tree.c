@@ -41,22 +41,14 @@ static uint32_t add_function(struct page_tree *tree, struct page_function functi
     return 0;
 }
 
-static uint32_t add_node(struct page_tree *tree, struct page_node node)
+static uint32_t add_node(struct page_tree *tree, uint32_t parent, uint32_t function, bool inlined)
 {
-    uint32_t key[] = {node.parent, node.function};
-    uint64_t hash = hash_bytes(key, sizeof key);
-    INDEX_FOR_EACH(id, &tree->node_index, hash) {
-        struct page_node *known = &tree->nodes.items[id];
-        if (known->parent == node.parent && known->function == node.function) {
-            known->inlined &= node.inlined;
-            return id;
-        }
-    }
-    uint32_t id = (uint32_t)tree->nodes.count;
-    if (ARRAY_PUSH(&tree->nodes, node) && index_add(&tree->node_index, hash, id))
-        return id;
-    tree->failed = true;
-    return 0;
+    uint32_t id = call_tree_child(&tree->calls, parent, function);
+    if (id < tree->inlined.count)
+        tree->inlined.items[id] &= inlined;
+    else if (!ARRAY_PUSH(&tree->inlined, inlined))
+        tree->failed = true;
+    return id;
 }
 
 /* Adds the frames of a location below `parent`, and returns the innermost. */
@@ -67,7 +59,7 @@ static uint32_t add_location(struct page_tree *tree, uint32_t parent, const stru
     const struct profile_line *lines = profile_lines(profile, location, &count);
     for (size_t i = count; i-- > 0;) {
         uint32_t function = add_function(tree, describe(profile, location, lines[i].function));
-        parent = add_node(tree, (struct page_node){parent, function, .inlined = i + 1 < count});
+        parent = add_node(tree, parent, function, i + 1 < count);
     }
     return parent;
 }
@@ -75,12 +67,12 @@ static uint32_t add_location(struct page_tree *tree, uint32_t parent, const stru
 static bool add_root(struct page_tree *tree)
 {
     return ARRAY_PUSH(&tree->functions, (struct page_function){"", "", "", PAGE_MARK}) &&
-           ARRAY_PUSH(&tree->nodes, (struct page_node){0});
+           ARRAY_PUSH(&tree->inlined, false);
 }
 
 bool page_tree_add(struct page_tree *tree, const struct profile *profile)
 {
-    if (tree->nodes.count == 0 && !add_root(tree))
+    if (tree->functions.count == 0 && !add_root(tree))
         return false;
     if (!ARRAY_RESERVE(&tree->row_nodes, profile->rows.count))
         return false;
@@ -95,14 +87,14 @@ bool page_tree_add(struct page_tree *tree, const struct profile *profile)
     for (size_t row = 0; row < profile->rows.count; row++)
         tree->row_nodes.items[tree->row_nodes.count++] = node_of[profile->rows.items[row].stack];
     free(node_of);
-    return !tree->failed;
+    return !tree->failed && !tree->calls.failed;
 }
 
 void page_tree_free(struct page_tree *tree)
 {
     free(tree->functions.items);
-    free(tree->nodes.items);
+    call_tree_free(&tree->calls);
+    free(tree->inlined.items);
     free(tree->row_nodes.items);
     index_free(&tree->function_index);
-    index_free(&tree->node_index);
 }

@@ -2,7 +2,7 @@
  * inlined frames spelled out and addresses left behind. Several profiles can share one. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/call_tree.h"
 
 enum page_kind { PAGE_NATIVE, PAGE_MANAGED, PAGE_MARK };
 
@@ -14,20 +14,15 @@ struct page_function {
     enum page_kind kind;
 };
 
-struct page_node {
-    uint32_t parent; /* smaller than the node's own id */
-    uint32_t function;
-    bool inlined; /* in every frame that the node stands for */
-};
-
 /* A zeroed tree is empty. Once it has a profile, item 0 of each array is the root's. */
 struct page_tree {
     ARRAY(struct page_function) functions;
-    ARRAY(struct page_node) nodes;
+    struct call_tree calls;    /* keyed by function, and with no values */
+    ARRAY(bool) inlined;       /* for each node, whether all its frames are */
     ARRAY(uint32_t) row_nodes; /* the stack of each row, profile after profile */
 
     /* Private. */
-    struct index function_index, node_index;
+    struct index function_index;
     bool failed;
 };
 

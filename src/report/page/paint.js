@@ -30,6 +30,11 @@ function boxColour({ face, amount }, { matched, scale, dark }) {
   return kindColour(matched?.[face.func] ? "match" : face.kind, face.title, dark);
 }
 
+/** @param {Box[]} boxes */
+export function thinCaption(boxes) {
+  return `${boxes.length} more, too thin to draw`;
+}
+
 /**
  * The name, and the amount if room is left.
  * @param {CanvasRenderingContext2D} context
@@ -60,7 +65,7 @@ export function createPainter(context, scene, cursor) {
   const [ink, line, accent, family] = ["ink", "line", "accent", "font"].map(themeValue);
   const height = ROW_HEIGHT - 1;
 
-  return ({ box, x, width: fullWidth }, y) => {
+  return ({ box, thin = [], x, width: fullWidth }, y) => {
     const left = Math.round(x);
     const width = Math.max(1, Math.round(x + fullWidth) - left - 1);
     const isFaded =
@@ -70,20 +75,25 @@ export function createPainter(context, scene, cursor) {
     context.beginPath();
     context.roundRect(left, y, width, height, width > 6 ? 2.5 : 0);
     context.fill();
-    if (!box) return;
 
-    if (box === cursor || (scene.func && box.face.func === scene.func)) {
+    if (box && (box === cursor || (scene.func && box.face.func === scene.func))) {
       context.globalAlpha = 1;
       context.strokeStyle = box === cursor ? accent : ink;
       context.lineWidth = box === cursor ? 2 : 1;
       context.strokeRect(left + 0.5, y + 0.5, width - 1, height - 1);
     }
     if (width < NARROWEST_CAPTION) return;
-    context.globalAlpha = isFaded ? 0.7 : 1;
+    context.globalAlpha = isFaded || !box ? 0.7 : 1;
     context.fillStyle = ink;
-    context.font = `${box.face.kind === "inlined" ? "italic " : ""}12px ${family}`;
+    context.font = `${box?.face.kind === "inlined" ? "italic " : ""}12px ${family}`;
     const right = left + width - TEXT_MARGIN;
     const area = { left: left + TEXT_MARGIN, right, middle: y + ROW_HEIGHT / 2 };
-    paintCaption(context, box, area, scene.scale);
+    if (box) paintCaption(context, box, area, scene.scale);
+    else
+      context.fillText(
+        fitText(context, thinCaption(thin), right - area.left),
+        area.left,
+        area.middle,
+      );
   };
 }

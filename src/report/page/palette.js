@@ -12,8 +12,8 @@ import { changeOf, weightOf } from "./samples.js";
 
 /** @type {Record<Face["kind"] | "match", Tone>} */
 const TONES = {
-  native: [27, 92, 72, 34],
-  inlined: [44, 88, 80, 28],
+  native: [25, 92, 73, 35],
+  inlined: [48, 88, 78, 29],
   managed: [152, 48, 70, 28],
   mark: [220, 8, 82, 32],
   group: [215, 55, 86, 32],
@@ -53,17 +53,13 @@ function scatter(text) {
 export function kindColour(kind, name, dark) {
   const [hue, saturation, onLight, onDark] = TONES[kind];
   const shift = scatter(name);
-  const hueShift = kind === "inlined" ? 3 : 8;
-  return toneColour(
-    [hue + hueShift * shift, saturation, onLight + 2 * shift, onDark - shift],
-    dark,
-  );
+  return toneColour([hue + 5 * shift, saturation, onLight + 2 * shift, onDark - shift], dark);
 }
 
 /**
  * Whether sampling alone could have made the difference, taking counts to be Poisson.
  * @param {Amount} amount
- * @param {number} step what one sample weighs, or 0 if that is not known
+ * @param {number} step what one sample weighs
  */
 export function isNoise(amount, step) {
   return Math.abs(changeOf(amount)) <= NOISE_DEVIATIONS * Math.sqrt(weightOf(amount) * step);

@@ -30,6 +30,8 @@ export class Timeline {
   #viewport = byId("timeline");
   #surface = new Surface(this.#viewport, () => this.show());
   #findLanes = memoize(this.#computeLanes.bind(this));
+  /** The sum of all threads is the dearest lane, and is painted at each move of a drag. */
+  #binsOfSum = memoize(sumByBin);
   /** @type {{startX: number, endX: number} | null} */
   #drag = null;
 
@@ -90,6 +92,11 @@ export class Timeline {
   }
 
   /** @param {Lane} lane */
+  #binsOf(lane) {
+    return (lane === this.#lanes.sum ? this.#binsOfSum : sumByBin)(lane.samples, this.#clock);
+  }
+
+  /** @param {Lane} lane */
   #isFilteredOut({ value }) {
     const { filters } = this.#store.state;
     const key = this.#laneKey;
@@ -136,7 +143,7 @@ export class Timeline {
    */
   #paintLane(context, lane, { y, height, peak }) {
     const [gutter, binWidth] = [this.#gutter, this.#binWidth];
-    const bins = sumByBin(lane.samples, this.#clock);
+    const bins = this.#binsOf(lane);
     const floor = y + height - 2;
     context.fillStyle = themeValue("ink");
     context.fillText(fitText(context, lane.title, gutter - 8), 0, y + height / 2);
@@ -158,7 +165,7 @@ export class Timeline {
     const { startNs, binCount } = this.#clock;
     const count = (binCount * this.#binWidth) / TICK_SPACING;
     context.fillStyle = themeValue("muted");
-    context.fillText(fitText(context, "Drag to select time", this.#gutter - 8), 0, AXIS_HEIGHT / 2);
+    context.fillText(fitText(context, "Drag to select", this.#gutter - 8), 0, AXIS_HEIGHT / 2);
     for (const timeNs of findTicks(startNs, this.#timeOf(binCount), count)) {
       const x = Math.round(this.#gutter + this.#binOf(timeNs) * this.#binWidth);
       const caption = formatMoment(timeNs);
@@ -243,7 +250,7 @@ export class Timeline {
     if (this.#drag || !lane) return hideTooltip();
     const { unit } = this.#profile.types[this.#store.state.type];
     const bin = this.#binAt(x);
-    const inBin = formatValue(sumByBin(lane.samples, this.#clock).all[bin], unit);
+    const inBin = formatValue(this.#binsOf(lane).all[bin], unit);
     const [from, to] = [bin, bin + 1].map((edge) => formatMoment(this.#timeOf(edge)));
     showTooltip(event, lane.title, [
       `Total ${formatValue(lane.total, unit)}`,

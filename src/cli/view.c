@@ -1,0 +1,133 @@
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "report/page/page.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_PAGE "stacklark.html"
+
+static const char help[] =
+    "Usage: stacklark view [OPTION...] [FILE...]\n"
+    "\n"
+    "Writes a profile as one HTML page that works offline: a flame graph, a table of\n"
+    "functions and a timeline. FILE is pprof or folded stacks (default: " CLI_DEFAULT_FILE ").\n"
+    "Several files are merged.\n"
+    "\n"
+    "  -o, --output PAGE  Write PAGE, or standard output for -, and open no browser.\n"
+    "                     Without it, " DEFAULT_PAGE " is written, and opened on a desktop\n";
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"help", no_argument, NULL, 'h'},
+    INPUT_OPTIONS,
+    {0},
+};
+
+struct settings {
+    struct input input;
+    const char *output_path;
+};
+
+static bool take_option(void *context, int option, const char *value)
+{
+    struct settings *settings = context;
+    if (option != 'o')
+        return input_take_option(&settings->input, option, value);
+    settings->output_path = value;
+    return true;
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat file, other;
+    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && S_ISREG(file.st_mode) &&
+           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+}
+
+/* A page cannot be turned back into a profile, so it must not take one's place. */
+static bool check_output(const char *output, char *const *paths, size_t count)
+{
+    bool clashes = count == 0 && is_same_file(output, CLI_DEFAULT_FILE);
+    for (size_t i = 0; i < count; i++)
+        clashes |= is_same_file(output, paths[i]);
+    return !clashes || cli_error("the page would replace the profile %s", output);
+}
+
+static bool write_page(const char *page, const struct input *input, char *const *paths,
+                       size_t count)
+{
+    struct output output;
+    if (!output_open(&output, page))
+        return false;
+    struct profile *profile = input_load(input, paths, count);
+    /* A page is passed on to others, so it is not told the folder that the profile was in. */
+    const char *name = basename(input_name(paths, count));
+    bool ok =
+        profile && (page_write(output.stream,
+                               (struct page_input){profile, name, profile->default_type}) == 0 ||
+                    cli_out_of_memory());
+    profile_destroy(profile);
+    return output_close(&output, ok);
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+/* xdg-open may last as long as the browser, so it is not waited for, and inherits neither our
+ * terminal nor our pipes nor the signals that we ignore. Returns 0 or an errno value. */
+static int start_browser(const char *path)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    posix_spawnattr_init(&attributes);
+    sigset_t all_signals;
+    sigfillset(&all_signals);
+    posix_spawnattr_setsigdefault(&attributes, &all_signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+
+    char *command[] = {"xdg-open", (char *)path, NULL};
+    int err = posix_spawnp(NULL, command[0], &actions, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return err;
+}
+
+static void present_default_page(void)
+{
+    bool has_desktop = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+    if (has_desktop && start_browser(DEFAULT_PAGE) == 0)
+        fputs("Wrote " DEFAULT_PAGE "; opening it in the browser.\n", stderr);
+    else
+        fputs("Wrote " DEFAULT_PAGE "; open it in a browser.\n", stderr);
+}
+
+int command_view(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct input_command command = {help, ":ho:" INPUT_LETTERS, options, take_option};
+    int status;
+    if (!input_parse_options(&command, argc, argv, &settings, &status))
+        return status;
+
+    const char *page = settings.output_path ? settings.output_path : DEFAULT_PAGE;
+    size_t file_count = (size_t)(argc - optind);
+    if (!check_output(page, argv + optind, file_count))
+        return CLI_MISUSED;
+    if (!write_page(page, &settings.input, argv + optind, file_count))
+        return CLI_FAILED;
+    if (!settings.output_path)
+        present_default_page();
+    return CLI_OK;
+}

@@ -1,0 +1,241 @@
+// The page in a real browser. test_view.py says what each profile holds, and starts these tests.
+
+import assert from "node:assert/strict";
+import { pageTest } from "./browser.js";
+
+/** @import { Reader } from "./browser.js" */
+
+/** @param {Reader} reader */
+const tableNames = (reader) => reader.lines("#table-body td:nth-child(3)");
+
+/**
+ * Drags over the timeline of a page 1,200 pixels wide, between fractions of the recording.
+ * @param {Reader} reader
+ * @param {number} from
+ * @param {number} to
+ */
+async function dragTime(reader, from, to) {
+  const GUTTER = 170;
+  const { x, y, width } = await reader.bounds("#timeline");
+  const at = (/** @type {number} */ fraction) => x + GUTTER + fraction * (width - GUTTER);
+  await reader.page.mouse.move(at(from), y + 30);
+  await reader.page.mouse.down();
+  await reader.page.mouse.move(at(to), y + 30, { steps: 3 });
+  await reader.page.mouse.up();
+}
+
+pageTest("boxes are as wide as their samples, and say what they are", "shop", async (reader) => {
+  assert.equal(await reader.text("#summary"), "cpu 1.00 s · recorded for 1.00 s");
+  assert.deepEqual(await reader.hoverBox(1, 0.59), [
+    "main",
+    "Total 600 ms · 60.0%",
+    "Self 0 · 0%",
+    "native · shop · shop.c",
+  ]);
+  assert.equal((await reader.hoverBox(1, 0.61))[0], "run");
+  assert.match((await reader.hoverBox(3, 0.1)).join(), /^scan,.*inlined/);
+  assert.match((await reader.hoverBox(2, 0.7)).join(), /^script,.*managed/);
+  assert.match((await reader.hoverBox(1, 0.95)).join(), /^\[unsampled\],.*mark/);
+  assert.deepEqual(await reader.hoverBox(2, 0.95), []);
+  assert.deepEqual(await reader.lines("#legend li"), ["native", "inlined", "managed", "[mark]"]);
+
+  const [native, managed] = [await reader.colourOfBox(1, 0.3), await reader.colourOfBox(2, 0.7)];
+  assert(native[0] > native[1] && managed[1] > managed[0]);
+});
+
+pageTest("a click zooms, and Back and a reload keep their place", "shop", async (reader) => {
+  await reader.clickBox(2, 0.4);
+  assert.equal((await reader.hoverBox(2, 0.98))[0], "render");
+  assert.equal(await reader.text("#details-name"), "render");
+  await reader.page.reload();
+  assert.equal((await reader.hoverBox(2, 0.02))[0], "render");
+  await reader.page.goBack();
+  assert.equal((await reader.hoverBox(2, 0.03))[0], "parse");
+});
+
+pageTest("bottom-up starts from where the time is spent", "shop", async (reader) => {
+  await reader.page.click("#bottom-up");
+  assert.deepEqual((await reader.hoverBox(1, 0.1)).slice(0, 2), ["draw", "Total 600 ms · 60.0%"]);
+  assert.deepEqual((await reader.hoverBox(2, 0.1)).slice(0, 2), ["script", "Total 300 ms · 30.0%"]);
+  assert.equal((await reader.hoverBox(5, 0.55))[0], "main");
+});
+
+pageTest("a search counts each matching sample once", "shop", async (reader) => {
+  for (const [search, matches] of [
+    ["WALK", "matches 100 ms · 10.0%"],
+    ["/^(draw|render|parse)$/", "matches 900 ms · 90.0%"],
+    ["[unsampled]", "matches 100 ms · 10.0%"],
+    ["/(/", "not a regular expression"],
+    ["zebra", "no match"],
+  ]) {
+    await reader.page.fill("#search", search);
+    assert.equal(await reader.text("#matches"), matches);
+  }
+  await reader.page.fill("#search", "sc");
+  assert.deepEqual(await tableNames(reader), ["scan", "script"]);
+});
+
+pageTest("the table sorts, and gives callers and callees", "shop", async (reader) => {
+  assert.equal((await reader.lines("#table-body tr"))[0], "600 ms 60.0% 600 ms 60.0% draw shop");
+  await reader.page.click("#sort-name");
+  await reader.page.click("#sort-name");
+  assert.deepEqual((await tableNames(reader)).slice(0, 2), ["walk", "script"]);
+
+  await reader.page.getByRole("cell", { name: "walk" }).click();
+  assert.equal(await reader.text("#details-total"), "100 ms · 10.0%");
+  assert.deepEqual(await reader.lines("#callers > *"), ["100 ms 10.0% main", "100 ms 10.0% walk"]);
+  await reader.page.locator("#callees").getByText("draw").click();
+  assert.deepEqual(await reader.lines("#callers .caption"), ["script", "render", "walk"]);
+  assert.deepEqual(await reader.lines("#callees > *"), []);
+});
+
+pageTest("the timeline selects a range and a thread", "shop", async (reader) => {
+  await dragTime(reader, 0.45, 0.05);
+  assert.deepEqual(await reader.lines(".chip"), ["0 s to 0.5 s"]);
+  assert.match(await reader.text("#summary"), /^cpu 500 ms of 1.00 s/);
+  assert(!(await tableNames(reader)).includes("render"));
+
+  await reader.page.click("#timeline", { position: { x: 20, y: 68 } });
+  assert.deepEqual(await reader.lines(".chip"), ["tid: 2", "0 s to 0.5 s"]);
+  assert.match(await reader.text("#summary"), /^cpu 200 ms of/);
+  await dragTime(reader, 0.5, 0.5);
+  assert.match(await reader.text("#summary"), /^cpu 400 ms of/);
+});
+
+pageTest("types, groups and filters combine, and live in the URL", "shop", async (reader) => {
+  const { page } = reader;
+  await page.selectOption("#type", "wall");
+  await page.selectOption("#group", "state");
+  assert.deepEqual(await reader.hoverBox(1, 0.9), ["state: blocked", "Total 600 ms · 37.5%"]);
+
+  await page.click("#filter");
+  await page.getByRole("checkbox", { name: "worker" }).check();
+  await page.selectOption("#filter-key", "request");
+  await page.getByRole("checkbox", { name: "no request" }).check();
+  await page.getByText("Done").click();
+  await page.reload();
+  assert.match(await reader.text("#summary"), /^wall 700 ms of 1.60 s/);
+  assert.equal((await reader.hoverBox(1, 0.1))[0], "state: blocked");
+  await page.getByText("thread: worker").click();
+  assert.match(await reader.text("#summary"), /^wall 1.30 s of/);
+});
+
+pageTest("the keyboard does it all", "shop", async (reader) => {
+  await reader.press("ArrowDown", "ArrowDown", "ArrowRight");
+  assert.equal((await reader.tooltip())[0], "render");
+  await reader.press("Enter", "Backspace");
+  assert.deepEqual(await reader.lines(".chip"), ["zoom: main"]);
+  await reader.press("Escape", "/", "d", "r", "Enter", "s", "b", "t", "g");
+  assert.match(
+    reader.page.url(),
+    /#type=wall&view=bottom-up&group=request&search=dr&table=hidden$/,
+  );
+
+  await reader.press("Escape", "t", "Shift+Tab", "ArrowRight", "+", "ArrowRight");
+  assert.deepEqual(await reader.lines(".chip"), ["0.1 s to 0.3 s"]);
+  await reader.page.focus("#table");
+  await reader.press("ArrowDown");
+  assert.equal(await reader.text("#details-name"), (await tableNames(reader))[1]);
+  await reader.press("?");
+  assert(await reader.page.isVisible("#help-dialog"));
+});
+
+pageTest(
+  "the theme follows the system until it is chosen",
+  "shop",
+  async (reader) => {
+    const [onDark] = await reader.colourOfBox(0, 0.5);
+    await reader.page.click("#theme");
+    await reader.page.reload();
+    await reader.settle();
+    const [onLight] = await reader.colourOfBox(0, 0.5);
+    assert(onDark < 128 && onLight > 128);
+  },
+  { colorScheme: "dark" },
+);
+
+pageTest(
+  "a narrow window does not scroll sideways",
+  "names#group=thread&zoom=1",
+  async ({ page }) => assert.equal(await page.evaluate(() => document.body.scrollWidth), 380),
+  { viewport: { width: 380, height: 700 } },
+);
+
+pageTest(
+  "a fragment that does not fit is ignored",
+  "shop#type=x&group=y&zoom=9.x.-1&function=1e9&time=b-a&sort=z&label.w=1&theme=%",
+  async (reader) => assert.equal((await reader.hoverBox(1, 0.1))[1], "Total 600 ms · 60.0%"),
+);
+
+pageTest("the recording's warnings are shown", "shop", async (reader) => {
+  await reader.page.click("#warnings summary");
+  assert.match(await reader.text("#warning-list"), /lost/i);
+});
+
+pageTest("names stay text", "names", async (reader) => {
+  assert.deepEqual(await tableNames(reader), [
+    "</script><script>run()</script>",
+    "<!--<script>",
+    "<img src=x onerror=\"document.title='run'\">",
+    "\\x1b[31mred\\x0a\\u202e",
+    "bad \ufffd byte",
+    "__proto__",
+    '\\"$& @profile@ 函数',
+  ]);
+  await reader.page.selectOption("#group", "thread");
+  assert.equal((await reader.hoverBox(1, 0.5))[0], "thread: </script><b>&amp;");
+  assert.equal(await reader.page.title(), "<i>\ufffd.pb.gz · Stacklark");
+  assert.equal(await reader.page.locator("img, i, script").count(), 2);
+});
+
+pageTest("a profile with no samples says so", "empty", async (reader) => {
+  assert(await reader.page.isVisible("#empty"));
+  await reader.press("ArrowDown", "Enter", "b", "g", "f", "s");
+  assert.deepEqual(await tableNames(reader), []);
+});
+
+pageTest("the end of the deepest stack can be reached", "large", async (reader) => {
+  assert.match(await reader.text("#summary"), /^cpu 200 s/);
+  await reader.hoverBox(1, 0.1);
+  await reader.page.mouse.wheel(0, 100_000);
+  await reader.page.waitForFunction(
+    () => Number(document.getElementById("flame")?.scrollTop) > 7e4,
+  );
+  await reader.settle();
+  const { height } = await reader.bounds("#flame");
+  await reader.page.click("#flame", { position: { x: 50, y: height - 10 } });
+  await reader.page.reload();
+  assert.deepEqual(await reader.lines(".chip"), ["zoom: bottom"]);
+
+  await reader.press("b");
+  assert.deepEqual((await reader.hoverBox(1, 0.1)).slice(0, 2), ["bottom", "Total 100 s · 50.0%"]);
+});
+
+pageTest("a search scrolls to its match", "large", async (reader) => {
+  await reader.page.fill("#search", "bottom");
+  const { height } = await reader.bounds("#flame");
+  await reader.page.hover("#flame", { position: { x: 50, y: height - 10 } });
+  assert.equal((await reader.tooltip())[0], "bottom");
+});
+
+pageTest("the last of 2,000 threads can be chosen", "large#group=tid", async (reader) => {
+  assert.equal((await reader.hoverBox(1, 0.8))[0], "2000 more, too thin to draw");
+  const timeline = reader.page.locator("#timeline");
+  await timeline.evaluate((element) => element.scrollTo(0, element.scrollHeight));
+  const { height } = await reader.bounds("#timeline");
+  await timeline.click({ position: { x: 20, y: height - 10 } });
+  assert.match(await reader.text("#summary"), /^cpu 50.0 ms of 200 s/);
+});
+
+pageTest("a comparison shows what grew, shrank and vanished", "comparison", async (reader) => {
+  assert.equal(await reader.text("#summary"), "cpu 3.50 s → 4.01 s · +510 ms");
+  assert.deepEqual(await reader.lines("#table-body tr"), [
+    "+1.00 s +1.00 s 2.00 s 3.00 s slower shop",
+    "−500 ms −500 ms 500 ms 0 gone shop",
+    "+10.0 ms +10.0 ms 1.00 s 1.01 s same shop",
+    "0 +510 ms 3.50 s 4.01 s main shop",
+  ]);
+  assert((await reader.hoverBox(2, 0.8)).includes("Within sampling noise"));
+  const [grew, shrank] = [await reader.colourOfBox(2, 0.3), await reader.colourOfBox(2, 0.97)];
+  assert(grew[0] > grew[2] + 30 && shrank[2] > shrank[0] + 30);
+});
