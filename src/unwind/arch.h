@@ -13,6 +13,8 @@ enum {
     ARCH_PC_COLUMN = 16,
     ARCH_HAS_LINK_REGISTER = false,
     ARCH_INSTRUCTION_SHIFT = 0,
+    ARCH_MAX_STUB_BYTES = 40, /* the largest FDE that may be one of the stubs below */
+    ARCH_RESULT_REGISTER = 0,
     ARCH_SIGNAL_CONTEXT_OFFSET = 0, /* from the trampoline's stack pointer to the ucontext_t */
 };
 #define ARCH_CALLEE_SAVED UINT32_C(0xf048) /* rbx, rbp and r12 to r15 */
@@ -39,6 +41,8 @@ enum {
     ARCH_PC_COLUMN = 32,
     ARCH_HAS_LINK_REGISTER = true,
     ARCH_INSTRUCTION_SHIFT = 2,
+    ARCH_MAX_STUB_BYTES = 96,
+    ARCH_RESULT_REGISTER = 0,
     ARCH_SIGNAL_CONTEXT_OFFSET = 128, /* past the siginfo_t */
 };
 #define ARCH_CALLEE_SAVED UINT32_C(0x3ff80000) /* x19 to x29 */
@@ -74,8 +78,8 @@ bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc);
 /* Whether an address that has no CFI is in the entry code of a process. */
 bool arch_is_process_entry(struct code_reader *code, uint64_t pc);
 
-/* Whether these are the registers of a new thread that has just come out of clone or clone3. */
-bool arch_is_new_thread(struct code_reader *code, const struct unwind_registers *registers);
+/* Whether `pc` is just past the system call of clone or clone3, where parent and child both run. */
+bool arch_is_after_clone(struct code_reader *code, uint64_t pc);
 
 bool arch_follows_call(struct code_reader *code, uint64_t return_address);
 

@@ -262,6 +262,20 @@ static bool run(struct machine *machine, uint64_t address)
     return false;
 }
 
+/* The lazy binder of aarch64's ld.so forgets the two words that the PLT pushed for it, and so puts
+ * its return address above its CFA. */
+static void count_plt_words(struct cfi_row *row)
+{
+    enum { PLT_BYTES = 16 };
+    if (row->cfa_register != UNWIND_SP || row->rules[ARCH_RETURN_COLUMN] != CFI_AT_OFFSET ||
+        row->operands[ARCH_RETURN_COLUMN] != PLT_BYTES - 8)
+        return;
+    row->cfa_offset = (int32_t)((uint32_t)row->cfa_offset + PLT_BYTES);
+    for (unsigned i = 0; i < ARCH_COLUMNS; i++)
+        if (row->rules[i] == CFI_AT_OFFSET)
+            row->operands[i] = (int32_t)((uint32_t)row->operands[i] - PLT_BYTES);
+}
+
 bool cfi_find_row(const struct fde *fde, uint64_t address, struct cfi_row *out)
 {
     struct cfi_row initial = {.cfa_register = NO_REGISTER};
@@ -274,7 +288,11 @@ bool cfi_find_row(const struct fde *fde, uint64_t address, struct cfi_row *out)
     machine.program = fde->program;
     machine.row = out;
     machine.initial = &initial;
-    return run(&machine, address) && (out->cfa_expression || out->cfa_register != NO_REGISTER);
+    if (!run(&machine, address))
+        return false;
+    if (ARCH_HAS_LINK_REGISTER)
+        count_plt_words(out);
+    return out->cfa_expression || out->cfa_register != NO_REGISTER;
 }
 
 static bool simplify_column(const struct cfi_row *row, unsigned column, int32_t *offset)

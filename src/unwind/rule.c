@@ -2,8 +2,6 @@
 
 #include "unwind/cfi.h"
 
-enum { MAX_STUB_BYTES = 40 };
-
 /* These are not inlined, so that code and rows take turns on the stack. */
 
 __attribute__((noinline)) static uint32_t rule_from_cfi(const struct fde *fde, uint64_t address)
@@ -47,10 +45,12 @@ __attribute__((noinline)) static uint32_t rule_despite_cfi(const struct unwind_t
     struct code_reader code = {.target = target};
     if (fde->is_signal_frame || pc == fde->end)
         return rule_if_planted(&code, pc);
-    /* glibc describes the exit of a coroutine as if it had a caller. */
-    if (fde->end - fde->start <= MAX_STUB_BYTES && arch_is_coroutine_exit(&code, fde->start))
+    if (fde->end - fde->start > ARCH_MAX_STUB_BYTES)
+        return RULE_MISSING;
+    /* glibc describes the exit of a coroutine and the start of a thread as if they had callers. */
+    if (arch_is_coroutine_exit(&code, fde->start))
         return RULE_ROOT;
-    return RULE_MISSING;
+    return arch_is_after_clone(&code, pc) ? RULE_SCAN_CODE : RULE_MISSING;
 }
 
 uint32_t rule_derive(const struct unwind_target *target, const struct unwind_module *module,

@@ -79,8 +79,10 @@ static enum unwind_end find_caller(const struct stepper *stepper,
     if (end != UNWIND_STEPPED)
         return end;
 
-    if (rule->return_offset != 0) {
-        if (!memory_read_word(stepper->target, out->sp + (uint64_t)rule->return_offset, &out->pc))
+    uint64_t return_slot = out->sp + (uint64_t)rule->return_offset;
+    if (rule->return_offset != 0 &&
+        !(ARCH_HAS_LINK_REGISTER && was_popped(registers, return_slot))) {
+        if (!memory_read_word(stepper->target, return_slot, &out->pc))
             return UNWIND_BAD_MEMORY;
     } else if (register_is_known(registers, ARCH_RETURN_COLUMN)) {
         out->pc = registers->values[ARCH_RETURN_COLUMN % UNWIND_REGISTERS];
@@ -149,6 +151,14 @@ static enum unwind_end copy_register(const struct unwind_registers *registers, u
     return UNWIND_STEPPED;
 }
 
+/* gcc says that a realigned frame keeps the caller's fp where fp points, even once it is popped. */
+static bool has_left_realigned_frame(const struct unwind_registers *registers,
+                                     const struct described_frame *frame, uint64_t slot)
+{
+    return !registers->pc_is_return && !frame->row.cfa_expression &&
+           (slot < registers->values[UNWIND_SP] || slot >= frame->cfa);
+}
+
 static enum unwind_end recover_column(const struct stepper *stepper,
                                       const struct described_frame *frame, unsigned column,
                                       uint64_t *out)
@@ -169,6 +179,8 @@ static enum unwind_end recover_column(const struct stepper *stepper,
         enum unwind_end end = evaluate(stepper, &frame->fde, operand, &frame->cfa, &slot);
         if (end != UNWIND_STEPPED)
             return end;
+        if (column == UNWIND_FP && has_left_realigned_frame(stepper->registers, frame, slot))
+            return copy_register(stepper->registers, column, out);
         break;
     }
     case CFI_AT_OFFSET:
@@ -323,6 +335,12 @@ enum unwind_end step_by_frame_pointer(struct stepper *stepper)
     return enter_caller(stepper, &caller);
 }
 
+static bool is_new_thread(struct code_reader *code, const struct unwind_registers *registers)
+{
+    return register_is_known(registers, ARCH_RESULT_REGISTER) &&
+           registers->values[ARCH_RESULT_REGISTER] == 0 && arch_is_after_clone(code, registers->pc);
+}
+
 enum unwind_end step_by_scanning(struct stepper *stepper)
 {
     const struct unwind_registers *registers = stepper->registers;
@@ -330,7 +348,7 @@ enum unwind_end step_by_scanning(struct stepper *stepper)
     /* Emulators and some C libraries keep the trampoline outside every module. */
     if (arch_is_signal_return(&code, registers->pc))
         return step_over_signal(stepper);
-    if (!registers->pc_is_return && arch_is_new_thread(&code, registers))
+    if (is_new_thread(&code, registers))
         return UNWIND_ROOT;
 
     struct unwind_simple_rule rule;

@@ -138,13 +138,14 @@ static enum unwind_end take_frame(struct walk *walk, const struct unwind_module 
         trace->positions[index] = registers->values[UNWIND_SP];
 
     enum unwind_end end = step(walk, module, false);
-    if (walk->rule == RULE_SIGNAL_RETURN || walk->rule == RULE_COROUTINE_EXIT)
+    bool crossed_signal = end == UNWIND_STEPPED && !registers->pc_is_return;
+    if (crossed_signal || walk->rule == RULE_COROUTINE_EXIT)
         address += pc_is_return;
     trace->frames[index] = module ? address + module->frame_offset : address & ADDRESS_MASK;
 
     if (end == UNWIND_NEED_REGISTER && walk->rule == RULE_FULL_CFI && walk->exact_index < index)
         return step_again_exactly(walk);
-    if (end == UNWIND_STEPPED && !registers->pc_is_return)
+    if (crossed_signal)
         note_exact_registers(walk);
     return end;
 }

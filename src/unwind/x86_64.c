@@ -38,7 +38,7 @@ __asm__(".pushsection .text\n"
 #define ANY4 CODE_ANY, CODE_ANY, CODE_ANY, CODE_ANY
 #define MATCHES(code, address, pattern) code_matches(code, address, pattern, COUNT_OF(pattern))
 
-enum { RAX = 0, MAX_ENTRY_CODE_BYTES = 112 };
+enum { MAX_ENTRY_CODE_BYTES = 112 };
 
 /* The C library supplies the trampoline, so it is always in a module. */
 bool arch_may_be_signal_return(const struct unwind_target *target,
@@ -81,14 +81,12 @@ bool arch_is_process_entry(struct code_reader *code, uint64_t pc)
     return false;
 }
 
-bool arch_is_new_thread(struct code_reader *code, const struct unwind_registers *registers)
+bool arch_is_after_clone(struct code_reader *code, uint64_t pc)
 {
     /* syscall; test %rax, %rax; jl error; je child; ret */
     static const uint16_t parting[] = {0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, CODE_ANY, 0x74, 1, 0xc3};
-    uint64_t pc = registers->pc;
-    return register_is_known(registers, RAX) && registers->values[RAX] == 0 &&
-           (MATCHES(code, pc - 2, parting) || MATCHES(code, pc - 5, parting) ||
-            MATCHES(code, pc - 7, parting));
+    return MATCHES(code, pc - 2, parting) || MATCHES(code, pc - 5, parting) ||
+           MATCHES(code, pc - 7, parting);
 }
 
 #endif
