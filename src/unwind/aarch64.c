@@ -71,17 +71,29 @@ static bool is_call(uint32_t word)
     return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000;
 }
 
-/* The kernel points fp at a copy of the interrupted fp and lr, which are in the context too. */
-bool arch_may_be_signal_return(const struct unwind_target *target,
-                               const struct unwind_registers *registers)
+static bool same_word(const struct unwind_target *target, uint64_t left, uint64_t right)
 {
-    uint64_t context = registers->values[UNWIND_SP] + ARCH_SIGNAL_CONTEXT_OFFSET;
-    uint64_t in_context;
-    uint64_t in_record;
-    return !register_is_known(registers, UNWIND_FP) ||
-           (memory_read_word(target, context + arch_context_offset(UNWIND_LR), &in_context) &&
-            memory_read_word(target, registers->values[UNWIND_FP] + 8, &in_record) &&
-            in_context == in_record);
+    return memory_read_word(target, left, &left) && memory_read_word(target, right, &right) &&
+           left == right;
+}
+
+/* Above the context the kernel puts a frame record, which repeats the interrupted fp and lr. How
+ * far above depends on the size of the vector registers. */
+bool arch_find_signal_frame(const struct unwind_target *target,
+                            const struct unwind_registers *registers, uint64_t *sp)
+{
+    enum { LEAST_BYTES = ARCH_SIGNAL_CONTEXT_OFFSET + sizeof(ucontext_t), MOST_BYTES = 1 << 14 };
+    uint64_t record = registers->values[UNWIND_FP];
+    uint64_t room = record - registers->values[UNWIND_SP];
+    if (!register_is_known(registers, UNWIND_FP))
+        return false;
+    for (uint64_t size = LEAST_BYTES; size <= room && size <= MOST_BYTES; size += 16) {
+        *sp = record - size;
+        uint64_t saved = *sp + ARCH_SIGNAL_CONTEXT_OFFSET + arch_context_offset(UNWIND_FP);
+        if (same_word(target, saved, record) && same_word(target, saved + 8, record + 8))
+            return true;
+    }
+    return false;
 }
 
 bool arch_is_signal_return(struct code_reader *code, uint64_t pc)

@@ -65,9 +65,10 @@ static inline uint64_t arch_strip_signature(uint64_t return_address)
 #error "Stacklark runs on x86-64 and aarch64"
 #endif
 
-/* Whether a frame might be the signal trampoline's, told without reading code. */
-bool arch_may_be_signal_return(const struct unwind_target *target,
-                               const struct unwind_registers *registers);
+/* Whether the stack looks as if this were the signal trampoline's frame; reads no code. If so, sets
+ * `*sp` to the frame's stack pointer, which `registers` need not know. */
+bool arch_find_signal_frame(const struct unwind_target *target,
+                            const struct unwind_registers *registers, uint64_t *sp);
 
 /* Whether `pc` is in the code to which a signal handler returns. */
 bool arch_is_signal_return(struct code_reader *code, uint64_t pc);

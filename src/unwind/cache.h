@@ -14,6 +14,10 @@
 
 #include <stdatomic.h>
 
+/* Hides where a value came from. Else the compiler shares a sum between two of its uses, which puts
+ * one more instruction on the chain from one return address to the next. */
+#define KEEP_APART(value) __asm__ volatile("" : "+r"(value))
+
 enum {
     CACHE_INDEX_BITS = 13,
     CACHE_BANK_WORDS = 1 << CACHE_INDEX_BITS,
@@ -100,9 +104,11 @@ static inline bool cache_key_offset(const struct unwind_module *module, uint64_t
     return first <= last && last >> 32 == space << 16;
 }
 
-static inline _Atomic uint64_t *cache_slot(struct unwind_cache *cache, uint64_t key)
+static inline _Atomic uint64_t *cache_slot(struct unwind_cache *cache, uint64_t key, size_t bank)
 {
-    return &cache->words[(key >> ARCH_INSTRUCTION_SHIFT) % CACHE_BANK_WORDS];
+    size_t index = (key >> ARCH_INSTRUCTION_SHIFT) % CACHE_BANK_WORDS;
+    KEEP_APART(index);
+    return &cache->words[bank * CACHE_BANK_WORDS + index];
 }
 
 static inline uint64_t cache_tag(uint64_t key)
@@ -110,22 +116,25 @@ static inline uint64_t cache_tag(uint64_t key)
     return key >> ARCH_INSTRUCTION_SHIFT >> CACHE_INDEX_BITS;
 }
 
+/* Returns the entry, whose low bits are the rule, or 0. */
+static inline uint64_t cache_find_entry(struct unwind_cache *cache, uint64_t key)
+{
+    uint64_t entry = atomic_load_explicit(cache_slot(cache, key, 0), memory_order_relaxed);
+    if (LIKELY(entry >> CACHE_RULE_BITS == cache_tag(key)))
+        return entry;
+    entry = atomic_load_explicit(cache_slot(cache, key, 1), memory_order_relaxed);
+    return entry >> CACHE_RULE_BITS == cache_tag(key) ? entry : 0;
+}
+
 /* Returns the rule, or RULE_MISSING. */
 static inline uint32_t cache_find(struct unwind_cache *cache, uint64_t key)
 {
-    _Atomic uint64_t *slot = cache_slot(cache, key);
-    uint64_t entry = atomic_load_explicit(slot, memory_order_relaxed);
-    if (UNLIKELY(entry >> CACHE_RULE_BITS != cache_tag(key))) {
-        entry = atomic_load_explicit(slot + CACHE_BANK_WORDS, memory_order_relaxed);
-        if (entry >> CACHE_RULE_BITS != cache_tag(key))
-            return RULE_MISSING;
-    }
-    return entry & ((1U << CACHE_RULE_BITS) - 1);
+    return cache_find_entry(cache, key) & ((1U << CACHE_RULE_BITS) - 1);
 }
 
 static inline void cache_store(struct unwind_cache *cache, uint64_t key, uint32_t rule)
 {
-    _Atomic uint64_t *slot = cache_slot(cache, key);
+    _Atomic uint64_t *slot = cache_slot(cache, key, 0);
     uint64_t entry = cache_tag(key) << CACHE_RULE_BITS | rule;
     uint64_t loser = atomic_load_explicit(slot, memory_order_relaxed);
     if (loser == 0 || (key & CACHE_KEY_RETURN))
@@ -133,5 +142,5 @@ static inline void cache_store(struct unwind_cache *cache, uint64_t key, uint32_
     else
         loser = entry;
     if (loser != 0)
-        atomic_store_explicit(slot + CACHE_BANK_WORDS, loser, memory_order_relaxed);
+        atomic_store_explicit(cache_slot(cache, key, 1), loser, memory_order_relaxed);
 }

@@ -264,19 +264,20 @@ static bool run(struct machine *machine, uint64_t address)
 
 /* The lazy binder of aarch64's ld.so forgets the two words that the PLT pushed for it, and so puts
  * its return address above its CFA. */
-static void count_plt_words(struct cfi_row *row)
+static bool count_plt_words(struct cfi_row *row)
 {
     enum { PLT_BYTES = 16 };
     if (row->cfa_register != UNWIND_SP || row->rules[ARCH_RETURN_COLUMN] != CFI_AT_OFFSET ||
         row->operands[ARCH_RETURN_COLUMN] != PLT_BYTES - 8)
-        return;
+        return false;
     row->cfa_offset = (int32_t)((uint32_t)row->cfa_offset + PLT_BYTES);
     for (unsigned i = 0; i < ARCH_COLUMNS; i++)
         if (row->rules[i] == CFI_AT_OFFSET)
             row->operands[i] = (int32_t)((uint32_t)row->operands[i] - PLT_BYTES);
+    return true;
 }
 
-bool cfi_find_row(const struct fde *fde, uint64_t address, struct cfi_row *out)
+static bool run_entry(const struct fde *fde, uint64_t address, struct cfi_row *out)
 {
     struct cfi_row initial = {.cfa_register = NO_REGISTER};
     struct machine machine = {
@@ -288,11 +289,21 @@ bool cfi_find_row(const struct fde *fde, uint64_t address, struct cfi_row *out)
     machine.program = fde->program;
     machine.row = out;
     machine.initial = &initial;
-    if (!run(&machine, address))
+    return run(&machine, address) && (out->cfa_expression || out->cfa_register != NO_REGISTER);
+}
+
+bool cfi_find_row(const struct fde *fde, uint64_t address, struct cfi_row *out)
+{
+    if (!ARCH_HAS_LINK_REGISTER)
+        return run_entry(fde, address, out);
+    /* The lazy binder says so only after its first instruction, a landing pad. */
+    if (address == fde->start && run_entry(fde, address + 4, out) && out->cfa_offset == 0 &&
+        count_plt_words(out))
+        return true;
+    if (!run_entry(fde, address, out))
         return false;
-    if (ARCH_HAS_LINK_REGISTER)
-        count_plt_words(out);
-    return out->cfa_expression || out->cfa_register != NO_REGISTER;
+    count_plt_words(out);
+    return true;
 }
 
 static bool simplify_column(const struct cfi_row *row, unsigned column, int32_t *offset)

@@ -2,17 +2,27 @@
 
 #include "unwind/cfi.h"
 
+/* The fast loop counts on this for return addresses, and so checks only a frame's upper end. */
+static bool stays_in_frame(const struct unwind_simple_rule *rule)
+{
+    return rule->cfa_offset > 0 && rule->return_offset < 0 && rule->fp_offset <= 0 &&
+           rule->return_offset >= -rule->cfa_offset && rule->fp_offset >= -rule->cfa_offset;
+}
+
 /* These are not inlined, so that code and rows take turns on the stack. */
 
-__attribute__((noinline)) static uint32_t rule_from_cfi(const struct fde *fde, uint64_t address)
+__attribute__((noinline)) static uint32_t rule_from_cfi(const struct fde *fde, uint64_t pc,
+                                                        bool pc_is_return)
 {
     struct cfi_row row;
     struct unwind_simple_rule simple;
-    if (!cfi_find_row(fde, address, &row))
+    if (!cfi_find_row(fde, pc - pc_is_return, &row))
         return RULE_CORRUPT;
     if (row.rules[fde->return_column] == CFI_UNDEFINED)
         return RULE_ROOT;
-    return cfi_simplify(fde, &row, &simple) ? rule_pack(&simple) : RULE_FULL_CFI;
+    if (!cfi_simplify(fde, &row, &simple) || (pc_is_return && !stays_in_frame(&simple)))
+        return RULE_FULL_CFI;
+    return rule_pack(&simple);
 }
 
 /* No call leads to a planted return address, so the byte before it belongs to other code. */
@@ -61,5 +71,5 @@ uint32_t rule_derive(const struct unwind_target *target, const struct unwind_mod
     if (search != FDE_FOUND)
         return search == FDE_ABSENT ? rule_from_code(target, pc, pc_is_return) : RULE_CORRUPT;
     uint32_t rule = rule_despite_cfi(target, &fde, pc);
-    return rule != RULE_MISSING ? rule : rule_from_cfi(&fde, pc - pc_is_return);
+    return rule != RULE_MISSING ? rule : rule_from_cfi(&fde, pc, pc_is_return);
 }

@@ -257,10 +257,12 @@ enum unwind_end step_by_cfi(struct stepper *stepper, const struct unwind_module 
 enum unwind_end step_over_signal(struct stepper *stepper)
 {
     struct unwind_registers *registers = stepper->registers;
-    if (!register_is_known(registers, UNWIND_SP))
+    uint64_t sp = registers->values[UNWIND_SP];
+    if (!register_is_known(registers, UNWIND_SP) &&
+        !arch_find_signal_frame(stepper->target, registers, &sp))
         return UNWIND_NEED_REGISTER;
 
-    uint64_t context = registers->values[UNWIND_SP] + ARCH_SIGNAL_CONTEXT_OFFSET;
+    uint64_t context = sp + ARCH_SIGNAL_CONTEXT_OFFSET;
     struct unwind_registers interrupted = {.known = UINT32_MAX >> (32 - UNWIND_REGISTERS)};
     for (unsigned i = 0; i <= ARCH_PC_COLUMN; i++) {
         uint64_t *value = i == ARCH_PC_COLUMN ? &interrupted.pc : &interrupted.values[i];

@@ -72,7 +72,8 @@ static enum unwind_end step_in_generated_code(struct stepper *stepper)
 
     /* Nothing about such code can be cached, so the cheap way goes first where it is safe: a frame
      * that is making a call is complete. But a frame pointer would lead past a signal's frame. */
-    if (arch_may_be_signal_return(target, registers))
+    uint64_t signal_sp;
+    if (arch_find_signal_frame(target, registers, &signal_sp))
         return step_without_cfi(stepper);
     enum unwind_end end = step_by_frame_pointer(stepper);
     if (end == UNWIND_STEPPED)
@@ -150,6 +151,11 @@ static enum unwind_end take_frame(struct walk *walk, const struct unwind_module 
     return end;
 }
 
+READS_STACK static inline uint64_t load_word(uintptr_t place)
+{
+    return *(const stack_word *)place; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Takes frames for as long as they are in `module`, have a packed rule in the cache and lie in the
  * stack's window. Whatever is amiss is left for a careful step to name. */
 READS_STACK static inline __attribute__((always_inline)) void
@@ -162,61 +168,61 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
         return;
     key_offset += CACHE_KEY_RETURN - 1;
 
-    /* Copies, since the compiler must assume that storing a frame changes any other word. */
+    /* Copies, since the compiler must assume that storing a frame changes any other word. The
+     * pointers are kept as places in the window's bytes, so that a load needs no addition. */
     struct unwind_cache *const cache = target->cache;
     const uint64_t first_pc = module->start + 1;
     const uint64_t module_size = module->end - module->start;
     const uint64_t frame_offset = module->frame_offset - 1;
-    const uint64_t stack_end = target->stack.address + target->stack.size;
     const uintptr_t to_bytes = (uintptr_t)target->stack.bytes - target->stack.address;
+    const uintptr_t stack_end = (uintptr_t)target->stack.bytes + target->stack.size;
     uint64_t *const frames_end = trace->frames + trace->capacity;
-    uint64_t *const first_frame = trace->frames + trace->count;
 
-    uint64_t *frame = first_frame;
+    uint64_t *frame = trace->frames + trace->count;
     uint64_t pc = registers->pc;
-    uint64_t sp = registers->values[UNWIND_SP];
-    uint64_t fp = registers->values[UNWIND_FP];
-    bool fp_is_known = register_is_known(registers, UNWIND_FP);
+    uintptr_t sp = registers->values[UNWIND_SP] + to_bytes;
+    /* Few frames need fp, so only its place is tracked. */
+    uintptr_t fp_slot =
+        register_is_known(registers, UNWIND_FP) ? (uintptr_t)&registers->values[UNWIND_FP] : 0;
     do {
-        uint32_t packed = cache_find(cache, pc + key_offset);
-        if (UNLIKELY((packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) != RULE_SAVES_RETURN))
-            break;
-        struct unwind_simple_rule rule = rule_unpack(packed);
-        uint64_t base = sp;
-        if (rule.cfa_from_fp) {
-            if (UNLIKELY(!fp_is_known))
+        uint32_t packed = (uint32_t)cache_find_entry(cache, pc + key_offset);
+        uintptr_t base = sp;
+        if (UNLIKELY((packed ^ RULE_SAVES_RETURN) &
+                     (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP))) {
+            if ((packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) != RULE_SAVES_RETURN || !fp_slot)
                 break;
-            base = fp;
+            base = load_word(fp_slot) + to_bytes;
+            if (base < sp || base > stack_end)
+                break;
         }
-        /* Both slots must lie in the frame, and the frame in the window. */
-        uint64_t cfa = base + (uint64_t)rule.cfa_offset;
-        int64_t lowest = rule.fp_offset ? rule.fp_offset : rule.return_offset;
-        if (UNLIKELY(cfa > stack_end || cfa < sp - (uint64_t)lowest ||
-                     (ARCH_HAS_LINK_REGISTER && rule.return_offset > -8)))
+        /* A packed rule's slots are within its frame. */
+        struct unwind_simple_rule rule = rule_unpack(packed);
+        uintptr_t words = packed & RULE_CFA_WORDS;
+        KEEP_APART(words);
+        uintptr_t cfa = base + words * 8;
+        if (UNLIKELY(cfa > stack_end))
             break;
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        const uint8_t *bytes = (const uint8_t *)(to_bytes + base) + rule.cfa_offset;
-        uint64_t return_address = *(const stack_word *)(bytes + rule.return_offset);
+        KEEP_APART(words);
+        uint64_t return_address = load_word(base + words * 8 + (uintptr_t)rule.return_offset);
         if (UNLIKELY(return_address == 0))
             break;
 
         if (with_positions)
-            trace->positions[frame - trace->frames] = sp;
+            trace->positions[frame - trace->frames] = sp - to_bytes;
         *frame++ = pc + frame_offset;
-        uint64_t saved_fp = *(const stack_word *)(bytes + lowest);
-        fp = rule.fp_offset ? saved_fp : fp;
-        fp_is_known |= rule.fp_offset != 0;
+        if (packed & RULE_SAVES_FP)
+            fp_slot = cfa + (uintptr_t)rule.fp_offset;
         pc = arch_strip_signature(return_address);
         sp = cfa;
     } while (pc - first_pc < module_size && frame != frames_end);
 
-    if (frame == first_frame)
+    if (frame == trace->frames + trace->count)
         return;
-    trace->count += (uint32_t)(frame - first_frame);
+    trace->count = (uint32_t)(frame - trace->frames);
     registers->pc = pc;
-    registers->values[UNWIND_SP] = sp;
-    registers->values[UNWIND_FP] = fp;
-    registers->known = REGISTER_BIT(UNWIND_SP) | (fp_is_known ? REGISTER_BIT(UNWIND_FP) : 0);
+    registers->values[UNWIND_SP] = sp - to_bytes;
+    registers->values[UNWIND_FP] = fp_slot ? load_word(fp_slot) : 0;
+    registers->known = REGISTER_BIT(UNWIND_SP) | (fp_slot ? REGISTER_BIT(UNWIND_FP) : 0);
 }
 
 /* Returns whether it took any. */

@@ -40,12 +40,12 @@ __asm__(".pushsection .text\n"
 
 enum { MAX_ENTRY_CODE_BYTES = 112 };
 
-/* The C library supplies the trampoline, so it is always in a module. */
-bool arch_may_be_signal_return(const struct unwind_target *target,
-                               const struct unwind_registers *registers)
+/* Never needed: sp is not lost here, and the trampoline is always in a module. */
+bool arch_find_signal_frame(const struct unwind_target *target,
+                            const struct unwind_registers *registers, uint64_t *sp)
 {
     (void)target;
-    (void)registers;
+    *sp = registers->values[UNWIND_SP];
     return false;
 }
 
