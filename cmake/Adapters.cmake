@@ -15,12 +15,10 @@ function(lark_adapter name kind file_name folder)
   endif()
 endfunction()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/adapters/gperftools)
-  lark_adapter(gperftools SHARED libprofiler stacklark/gperftools)
-  target_link_libraries(stacklark-gperftools PRIVATE lark_reading)
-  target_link_options(stacklark-gperftools PRIVATE LINKER:--as-needed)
-  set_target_properties(stacklark-gperftools PROPERTIES SOVERSION 0)
-endif()
+lark_adapter(gperftools SHARED libprofiler stacklark/gperftools)
+target_link_libraries(stacklark-gperftools PRIVATE lark_reading)
+target_link_options(stacklark-gperftools PRIVATE LINKER:--as-needed)
+set_target_properties(stacklark-gperftools PROPERTIES SOVERSION 0)
 
 # The interpreter that loads the module supplies Lua's functions, so only the headers are used.
 pkg_check_modules(LUA QUIET lua5.4)

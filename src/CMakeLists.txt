@@ -10,26 +10,22 @@ add_library(lark_common STATIC ${common_sources})
 target_compile_options(lark_common PRIVATE -fstack-usage)
 
 lark_sources(agent_sources capture agent)
-if(agent_sources)
-  add_library(lark_agent OBJECT ${agent_sources})
-  target_compile_options(lark_agent PRIVATE -fstack-usage)
-  lark_public_library(stacklark AS stacklark OBJECTS lark_agent ARCHIVES lark_common)
-endif()
+add_library(lark_agent OBJECT ${agent_sources})
+target_compile_options(lark_agent PRIVATE -fstack-usage)
+lark_public_library(stacklark AS stacklark OBJECTS lark_agent ARCHIVES lark_common)
 
 lark_sources(preload_sources preload)
-if(preload_sources AND TARGET stacklark)
-  add_library(stacklark-preload SHARED ${preload_sources})
-  lark_link_as_guest(stacklark-preload)
-  lark_search(stacklark-preload $ORIGIN)
-  target_link_libraries(stacklark-preload PRIVATE stacklark lark_common)
-  target_link_options(stacklark-preload PRIVATE LINKER:-z,defs,-z,start-stop-visibility=hidden)
-  # Tail calls keep our frames out of the program's stacks, and fortified headers define as inline
-  # functions what we define as wrappers.
-  target_compile_options(stacklark-preload PRIVATE -O2 -U_FORTIFY_SOURCE)
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    target_link_options(stacklark-preload PRIVATE
-                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/x86_64.map)
-  endif()
+add_library(stacklark-preload SHARED ${preload_sources})
+lark_link_as_guest(stacklark-preload)
+lark_search(stacklark-preload $ORIGIN)
+target_link_libraries(stacklark-preload PRIVATE stacklark lark_common)
+target_link_options(stacklark-preload PRIVATE LINKER:-z,defs,-z,start-stop-visibility=hidden)
+# Tail calls keep our frames out of the program's stacks, and fortified headers define as inline
+# functions what we define as wrappers.
+target_compile_options(stacklark-preload PRIVATE -O2 -U_FORTIFY_SOURCE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_link_options(stacklark-preload PRIVATE
+                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/x86_64.map)
 endif()
 
 # The reading side.
@@ -45,16 +41,14 @@ target_link_libraries(lark_reading PUBLIC lark_common PkgConfig::READING ${STACK
 include(formats/protobuf.cmake)
 
 lark_sources(embed_sources embed)
-if(embed_sources)
-  add_library(lark_embed OBJECT ${embed_sources})
-  target_link_libraries(lark_embed PRIVATE lark_reading)
-  # libiberty goes inside the archive, since its xmalloc and the like are names that programs use.
-  lark_public_library(stacklark-profile AS profile OBJECTS lark_embed
-                      ARCHIVES lark_reading lark_common ALSO ${STACKLARK_IBERTY})
-  lark_search(stacklark-profile $ORIGIN)
-  target_link_libraries(stacklark-profile PUBLIC stacklark)
-  target_link_libraries(stacklark-profile-static INTERFACE stacklark-static ${READING_ARCHIVES})
-endif()
+add_library(lark_embed OBJECT ${embed_sources})
+target_link_libraries(lark_embed PRIVATE lark_reading)
+# libiberty goes inside the archive, since its xmalloc and the like are names that programs use.
+lark_public_library(stacklark-profile AS profile OBJECTS lark_embed
+                    ARCHIVES lark_reading lark_common ALSO ${STACKLARK_IBERTY})
+lark_search(stacklark-profile $ORIGIN)
+target_link_libraries(stacklark-profile PUBLIC stacklark)
+target_link_libraries(stacklark-profile-static INTERFACE stacklark-static ${READING_ARCHIVES})
 
 # The tool.
 
@@ -65,15 +59,11 @@ endif()
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 lark_sources(tool_sources report record fleet cli)
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main.c$")
-if(tool_sources)
-  add_library(lark_tool STATIC ${tool_sources})
-  target_link_libraries(lark_tool PUBLIC lark_reading PkgConfig::TOOL)
-  target_compile_definitions(lark_tool PRIVATE
-                             STACKLARK_PRELOAD_FROM_BIN="${lib_from_bin}/libstacklark-preload.so")
-  include(report/page/embed.cmake OPTIONAL)
-endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.c)
-  add_executable(stacklark-cli cli/main.c)
-  target_link_libraries(stacklark-cli PRIVATE lark_tool)
-  set_target_properties(stacklark-cli PROPERTIES OUTPUT_NAME stacklark)
-endif()
+add_library(lark_tool STATIC ${tool_sources})
+target_link_libraries(lark_tool PUBLIC lark_reading PkgConfig::TOOL)
+target_compile_definitions(lark_tool PRIVATE
+                           STACKLARK_PRELOAD_FROM_BIN="${lib_from_bin}/libstacklark-preload.so")
+include(report/page/embed.cmake)
+add_executable(stacklark-cli cli/main.c)
+target_link_libraries(stacklark-cli PRIVATE lark_tool)
+set_target_properties(stacklark-cli PROPERTIES OUTPUT_NAME stacklark)

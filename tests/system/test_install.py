@@ -20,9 +20,6 @@ QUERY = ("WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c WHERE x
 # What an outer `make` or a developer's shell has set must not reach the builds here.
 ENVIRONMENT = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
 
-needs_profile_library = pytest.mark.skipif(
-    not (ROOT / "src" / "embed").exists(), reason="libstacklark-profile is not built")
-
 
 def make(checkout: Path, *words: str) -> str:
     """Builds with no optimisation, which takes a third of the time."""
@@ -168,7 +165,6 @@ def test_a_client_builds_with_pkg_config(prefix: Path, tmp_path: Path) -> None:
     assert_shows_its_tag(prefix, build_with_pkg_config(prefix, tmp_path / "tagged", "stacklark"))
 
 
-@needs_profile_library
 @pytest.mark.parametrize("static", [[], ["--static"]])
 def test_a_client_built_with_pkg_config_profiles_itself(prefix: Path, tmp_path: Path,
                                                         static: list[str]) -> None:
@@ -182,9 +178,8 @@ def test_a_client_builds_with_cmake(way: str, repository: str, prefix: Path, tmp
     build = build_with_cmake(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}" if way == "find_package"
                              else f"-DREPOSITORY={repository}")
     assert_shows_its_tag(prefix, build / "tagged")
-    if (ROOT / "src" / "embed").exists():
-        assert_profiles_itself(build / "self_profile")
-        assert_profiles_itself(build / "self_profile_static")
+    assert_profiles_itself(build / "self_profile")
+    assert_profiles_itself(build / "self_profile_static")
 
 
 def test_a_client_of_the_agent_needs_no_library(repository: str, prefix: Path, tmp_path: Path
