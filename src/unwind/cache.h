@@ -116,20 +116,29 @@ static inline uint64_t cache_tag(uint64_t key)
     return key >> ARCH_INSTRUCTION_SHIFT >> CACHE_INDEX_BITS;
 }
 
-/* Returns the entry, whose low bits are the rule, or 0. */
-static inline uint64_t cache_find_entry(struct unwind_cache *cache, uint64_t key)
+/* Returns the rule, or RULE_MISSING. Sets `*cfa_words` to that field of a packed rule, loaded by
+ * itself because that is a cycle sooner than taking it from the entry. */
+static inline uint32_t cache_find_frame(struct unwind_cache *cache, uint64_t key,
+                                        uintptr_t *cfa_words)
 {
-    uint64_t entry = atomic_load_explicit(cache_slot(cache, key, 0), memory_order_relaxed);
-    if (LIKELY(entry >> CACHE_RULE_BITS == cache_tag(key)))
-        return entry;
-    entry = atomic_load_explicit(cache_slot(cache, key, 1), memory_order_relaxed);
-    return entry >> CACHE_RULE_BITS == cache_tag(key) ? entry : 0;
+    typedef uint16_t low_field __attribute__((may_alias));
+    _Atomic uint64_t *slot = cache_slot(cache, key, 0);
+    uint64_t tag = cache_tag(key) << CACHE_RULE_BITS;
+    *cfa_words = __atomic_load_n((low_field *)slot, __ATOMIC_RELAXED);
+    uint64_t rule = atomic_load_explicit(slot, memory_order_relaxed) ^ tag;
+    if (LIKELY(rule < 1U << CACHE_RULE_BITS && (uint16_t)(rule ^ *cfa_words) == 0))
+        return (uint32_t)rule;
+
+    if (rule >= 1U << CACHE_RULE_BITS)
+        rule = atomic_load_explicit(cache_slot(cache, key, 1), memory_order_relaxed) ^ tag;
+    *cfa_words = rule & RULE_CFA_WORDS;
+    return rule < 1U << CACHE_RULE_BITS ? (uint32_t)rule : RULE_MISSING;
 }
 
-/* Returns the rule, or RULE_MISSING. */
 static inline uint32_t cache_find(struct unwind_cache *cache, uint64_t key)
 {
-    return cache_find_entry(cache, key) & ((1U << CACHE_RULE_BITS) - 1);
+    uintptr_t unused;
+    return cache_find_frame(cache, key, &unused);
 }
 
 static inline void cache_store(struct unwind_cache *cache, uint64_t key, uint32_t rule)

@@ -185,7 +185,8 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
     uintptr_t fp_slot =
         register_is_known(registers, UNWIND_FP) ? (uintptr_t)&registers->values[UNWIND_FP] : 0;
     do {
-        uint32_t packed = (uint32_t)cache_find_entry(cache, pc + key_offset);
+        uintptr_t words;
+        uint32_t packed = cache_find_frame(cache, pc + key_offset, &words);
         uintptr_t base = sp;
         if (UNLIKELY((packed ^ RULE_SAVES_RETURN) &
                      (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP))) {
@@ -197,7 +198,6 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
         }
         /* A packed rule's slots are within its frame. */
         struct unwind_simple_rule rule = rule_unpack(packed);
-        uintptr_t words = packed & RULE_CFA_WORDS;
         KEEP_APART(words);
         uintptr_t cfa = base + words * 8;
         if (UNLIKELY(cfa > stack_end))
