@@ -27,7 +27,7 @@ static void put_text(struct dump *dump, const char *text)
 {
     /* The last byte is kept for the line's end. Control characters would act on a terminal. */
     for (; *text && dump->line_size < sizeof dump->line - 1; text++)
-        dump->line[dump->line_size++] = (unsigned char)*text < ' ' ? (char)'?' : *text;
+        dump->line[dump->line_size++] = (char)((unsigned char)*text < ' ' ? '?' : *text);
 }
 
 static void put_number(struct dump *dump, const char *prefix, uint64_t number, unsigned base)

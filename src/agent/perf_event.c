@@ -2,10 +2,10 @@
 
 #include "agent/sampling.h"
 #include "base/clock.h"
+#include "wire/perf_attributes.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -58,12 +58,7 @@ void perf_event_open_own(const struct recording *recording, struct thread *threa
 {
     thread->perf_tried = true;
     struct opening opening = {
-        .attributes = {.size = sizeof opening.attributes,
-                       .type = PERF_TYPE_SOFTWARE,
-                       .config = PERF_COUNT_SW_TASK_CLOCK,
-                       .sample_period = recording->period_ns,
-                       .exclude_kernel = 1,
-                       .exclude_hv = 1},
+        .attributes = perf_attributes(recording->period_ns),
         .owner = {F_OWNER_TID, (pid_t)thread->state.tid},
         .signal = sampling_signal(),
         .page_bytes = getauxval(AT_PAGESZ),

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "capture/sample.h"
 
+enum { MAX_PERIODS_AHEAD = 8 };
+
 static char markers[TICK_PERF_EVENT];
 static int (*filter)(void *data);
 static void *filter_data;
@@ -44,8 +46,11 @@ static uint64_t weigh(const struct recording *recording, struct thread *thread,
     uint64_t clock_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t uncharged_ns = clock_ns - min(clock_ns, thread->charged_cpu_ns);
     uint64_t period_ns = atomic_load_explicit(&recording->period_ns, memory_order_relaxed);
+    /* A whole period, even just after the timer has taken all there was, or user time would lose to
+     * kernel time. The charge may run ahead of the clock for that, but not far. */
+    uint64_t limit_ns = clock_ns + MAX_PERIODS_AHEAD * period_ns;
     if (source == TICK_PERF_EVENT)
-        return min(uncharged_ns, period_ns);
+        return min(limit_ns - min(limit_ns, thread->charged_cpu_ns), period_ns);
     if (source == TICK_CPU_TIMER)
         return !thread->perf_page || perf_event_missed_tick(thread, uncharged_ns) ? uncharged_ns
                                                                                   : 0;

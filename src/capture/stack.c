@@ -90,26 +90,22 @@ static struct stack_result take_mixed(const struct stack_request *request, uint6
 
     int entry_count = managed_walk(request->recording, request->thread, request->registers,
                                    request->ucontext, scratch, request->depth);
-    if (entry_count < 0 && hooks->request_safe_point && request->may_wait) {
-        result.waits = hooks->request_safe_point(hooks->data);
-        entry_count = 0;
-    } else if (entry_count < 0) {
-        scratch->entries[0] =
-            (struct managed_entry){.frame = frame_make(FRAME_MARK, MARK_MANAGED_MISSED)};
-        entry_count = 1;
-    }
+    bool asks = entry_count < 0 && hooks->request_safe_point && request->may_wait;
+    result.waits = asks && hooks->request_safe_point(hooks->data);
 
-    struct unwind_trace trace = {.frames = entry_count ? scratch->native_frames : frames,
+    struct unwind_trace trace = {.frames = entry_count > 0 ? scratch->native_frames : frames,
                                  .positions = scratch->positions,
                                  .capacity = request->depth};
     result.end = walk_native(request, &trace);
     result.count = trace.count;
-    if (entry_count) {
+    if (entry_count > 0) {
         struct native_stack native = {trace.frames, trace.positions, trace.count};
         result.count = merge_stacks(native, scratch->entries, (uint32_t)entry_count, frames,
                                     request->depth + 1);
         if (frames[result.count - 1] == frame_make(FRAME_MARK, MARK_TRUNCATED))
             result.end = UNWIND_TOO_DEEP;
+    } else if (entry_count < 0 && !asks) {
+        result.count = merge_mark_missed(frames, trace.count, request->depth + 2);
     }
     return result;
 }

@@ -32,6 +32,7 @@ struct image *image_create(struct pipeline *pipeline, struct region *region, str
 void image_destroy(struct image *image)
 {
     generated_free(&image->generated);
+    waiting_free(&image->waiting);
     journal_free(&image->journal);
     tids_free(&image->tids);
     view_release(image->view);
@@ -188,16 +189,29 @@ static void deliver(struct image *image, const struct checked_sample *checked)
     pipeline_deliver(image->pipeline, &sample);
 }
 
+/* Takes a sample that has all the frames it will get. */
+static void take_framed(void *context, const struct checked_sample *sample)
+{
+    struct image *image = context;
+    uint32_t count = sample->frame_count;
+    for (uint32_t i = count > 2 ? count - 2 : 0; i < count; i++)
+        if (sample->frames[i] == frame_make(FRAME_MARK, MARK_MANAGED_MISSED))
+            pipeline_note(image->pipeline, "managed_frames_missed", NULL, 1);
+    if (!generated_hold(&image->generated, sample))
+        deliver(image, sample);
+}
+
 void image_take_sample(struct image *image, const struct checked_sample *sample)
 {
-    if (generated_hold(&image->generated, sample))
-        tids_outer(&image->tids, sample->record->tid); /* while the thread is there to be asked */
-    else
-        deliver(image, sample);
+    tids_outer(&image->tids, sample->record->tid); /* while the thread is there to be asked */
+    if (!sample->positions || !waiting_add_sample(&image->waiting, sample))
+        take_framed(image, sample);
 }
 
 void image_release_samples(struct image *image, bool all)
 {
+    waiting_release(&image->waiting, image->read_ns - image->clock_shift_ns, all, take_framed,
+                    image);
     for (struct checked_sample sample; generated_release(&image->generated, all, &sample);)
         deliver(image, &sample);
 }

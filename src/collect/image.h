@@ -8,6 +8,7 @@
 #include "collect/pipeline.h"
 #include "collect/source.h"
 #include "collect/tids.h"
+#include "collect/waiting.h"
 #include "wire/frame.h"
 
 /* The frame of generated code that has no name. */
@@ -19,6 +20,7 @@ struct image {
     struct source source;
     struct journal journal;
     struct generated generated;
+    struct waiting waiting;
     struct tids tids;
     char name[REGION_NAME_BYTES];
     uint64_t clock_shift_ns; /* ours less the program's, which differ in a time namespace */
@@ -37,10 +39,11 @@ void image_destroy(struct image *image);
  * more are to come. Returns how many words it took from the region. */
 size_t image_read(struct image *image, struct batch *batch, bool last);
 
-/* Delivers a sample, or holds it back until its generated code can be named. */
+/* Delivers a sample, or holds it back until its managed frames come or its generated code can be
+ * named. */
 void image_take_sample(struct image *image, const struct checked_sample *sample);
 
-/* Delivers the held samples whose names are now final, or with `all` every one. */
+/* Delivers the held samples that are now complete, or with `all` every one. */
 void image_release_samples(struct image *image, bool all);
 
 /* The stack for frames of this image, leaf first, as they were at a time on the program's clock. */

@@ -169,7 +169,7 @@ static bool take_record(struct process *process, const struct record_head *recor
     case RECORD_EXEC:
         return take_exec(process, record);
     case RECORD_MANAGED:
-        return true;
+        return waiting_add_frames(&process->image->waiting, record);
     default:
         return false;
     }
@@ -197,6 +197,7 @@ static void take_counts(struct image *image)
         enum region_counter counter;
         const char *key;
     } notes[] = {
+        {COUNTER_PERF_REFUSED, "perf_refused_threads"},
         {COUNTER_LOST_SAMPLES, "lost_samples"},
         {COUNTER_LOST_NAMES, "lost_names"},
         {COUNTER_LOST_MODULES, "lost_modules"},

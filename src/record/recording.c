@@ -11,6 +11,7 @@
 #include "record/listener.h"
 #include "record/preloading.h"
 #include "record/progress.h"
+#include "record/rate.h"
 #include "record/relay.h"
 #include "record/scratch.h"
 #include "report/quantity.h"
@@ -51,6 +52,7 @@ struct recording {
     uint64_t kernel_cpu_ns; /* of the command and what it waited for */
     uint64_t ended_cpu_ns;  /* the collector's figure at that point */
     bool has_failed;
+    bool perf_denied;
 };
 
 static bool fail(struct recording *recording, const char *what, const char *subject, int error)
@@ -103,6 +105,8 @@ static void add_notes(const struct recording *recording, struct profile *profile
     profile_add_note(profile, "depth", "%u", options->settings.depth);
     if (options->rate_was_asked)
         profile_add_note(profile, "asked_period_ns", "%" PRIu64, options->settings.period_ns);
+    if (recording->perf_denied)
+        profile_add_note(profile, "perf_denied", "1");
     if (options->delay_ns)
         profile_add_note(profile, "delay_ns", "%" PRIu64, options->delay_ns);
     if (recording->has_exited)
@@ -272,6 +276,8 @@ static void warn_if_static(const struct recording_options *options)
 static bool prepare(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
+    struct session session = {.settings = options->settings};
+    recording->perf_denied = options->rate_was_asked && !rate_choose_trigger(&session.settings);
     int error = loop_open(&recording->loop);
     if (error || (error = relay_open(&recording->relay, &recording->loop)))
         return fail(recording, "watch for", "signals", error);
@@ -279,7 +285,6 @@ static bool prepare(struct recording *recording)
         &(struct collector_options){.background_symbols = true, .hold_bytes = HOLD_BYTES});
     if (!recording->collector)
         return fail(recording, "start", "the collector", -ENOMEM);
-    struct session session = {.settings = options->settings};
     error = listener_open(&recording->loop, recording->collector, &session, &recording->listener);
     if (error)
         return fail(recording, "listen for", "the command's processes", error);

@@ -161,6 +161,12 @@ static void warn_of_counts(const struct warner *warner)
          "They appear as [generated code]."},
         {"untimed_threads", "Threads for which the kernel refused a timer",
          "Their time is under [unsampled]. Raise the limit on pending signals (ulimit -i)."},
+        {"perf_refused_threads", "Threads that could not have a perf event",
+         "They were sampled at the kernel's tick, with true totals. Raise the limit on locked "
+         "memory (ulimit -l)."},
+        {"managed_frames_missed", "Samples for which the runtime gave no managed frames",
+         "They are under [managed frames missed]: it reached no safe point, or could not be "
+         "walked."},
         {"corrupt_records", "Records that the program overwrote, and that were left out",
          "It may be writing through a stray pointer: try it under AddressSanitizer."},
         {"refused_regions", "Processes whose samples could not be taken in",
@@ -207,15 +213,22 @@ static void warn_of_rate(const struct warner *warner)
 {
     const char *asked = profile_note(warner->profile, "asked_period_ns", NULL);
     int64_t samples = total(warner, "samples");
-    if (!asked || samples < FEW_SAMPLES || warner->sampled_ns == 0)
+    if (!asked || warner->sampled_ns == 0 ||
+        (samples < FEW_SAMPLES && !total(warner, "perf_denied")))
         return;
     double asked_hz = NS_PER_S / strtod(asked, NULL);
     double delivered_hz = (double)samples * NS_PER_S / (double)warner->sampled_ns;
-    if (delivered_hz < asked_hz * 0.8)
-        warn(warner,
-             "Samples came at %.0f Hz, not the %.0f Hz asked for. Each stands for more time, so "
-             "the totals are true. Rates above the kernel's tick need perf events.",
-             delivered_hz, asked_hz);
+    if (delivered_hz < asked_hz * 0.8 || total(warner, "perf_denied"))
+        warn(
+            warner,
+            "Samples came at %.0f Hz, not the %.0f Hz asked for. Each stands for more time, so "
+            "the totals are true. %s",
+            delivered_hz, asked_hz,
+            total(warner, "perf_denied")
+                ? "This system denies perf events, which rates above the kernel's tick need: allow "
+                  "perf_event_open in the container, or set kernel.perf_event_paranoid to 2."
+                : "Time in the kernel, and a thread's first moments, are sampled only at the "
+                  "tick.");
 }
 
 static void warn_of_stacks(const struct warner *warner)

@@ -80,3 +80,15 @@ uint32_t merge_stacks(struct native_stack native, struct managed_entry *entries,
     }
     return count;
 }
+
+uint32_t merge_mark_missed(uint64_t *frames, uint32_t count, uint32_t capacity)
+{
+    if (count == capacity)
+        return count;
+    /* The mark that says how the walk ended stays outermost. */
+    bool ends_in_mark = count > 0 && frame_space(frames[count - 1]) == FRAME_MARK;
+    if (ends_in_mark)
+        frames[count] = frames[count - 1];
+    frames[count - ends_in_mark] = frame_make(FRAME_MARK, MARK_MANAGED_MISSED);
+    return count + 1;
+}

@@ -14,3 +14,7 @@ struct native_stack {
  * to MARK_TRUNCATED. `entries` are used up; whatever they hold, the time is bounded. */
 uint32_t merge_stacks(struct native_stack native, struct managed_entry *entries,
                       uint32_t entry_count, uint64_t *out, uint32_t capacity);
+
+/* Marks a native stack as lacking its managed frames, at the root, where the mark takes no time
+ * from the leaf. Returns the new length. */
+uint32_t merge_mark_missed(uint64_t *frames, uint32_t count, uint32_t capacity);

@@ -1,0 +1,47 @@
+"""Rates above and below the kernel's tick."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.pprof import read_profile
+from support.product import STACKLARK, Recording, compile_program, record, run
+from support.truth import printed_seconds
+
+
+def record_at(folder: Path, rate: int, *arguments: str) -> Recording:
+    recording = record(folder, compile_program("programs/user_and_kernel.c"), *arguments,
+                       options=["--rate", str(rate)])
+    if "perf_denied" in recording.profile.notes:
+        pytest.skip("this system denies perf events")
+    return recording
+
+
+@pytest.mark.parametrize("rate", [50, 1000, 10000])
+def test_the_rate_is_delivered(tmp_path: Path, rate: int) -> None:
+    recording = record_at(tmp_path, rate, "compute")
+    seconds = sum(printed_seconds(recording.stdout).values())
+    assert 0.9 <= recording.profile.total("samples") / (rate * seconds) <= 1.1
+    assert recording.profile.total() == pytest.approx(seconds * 1e9, rel=0.05)
+
+
+def test_kernel_time_goes_to_the_function_that_asked_for_it(tmp_path: Path) -> None:
+    recording = record_at(tmp_path, 4000)
+    profile = recording.profile
+    truth = printed_seconds(recording.stdout)
+    assert min(truth.values()) > 0.1
+    for name, seconds in truth.items():
+        assert profile.under(name) == pytest.approx(seconds * 1e9, rel=0.1)
+
+
+def test_without_perf_events_the_totals_stay_true_and_it_says_so(tmp_path: Path) -> None:
+    path = tmp_path / "denied.pb.gz"
+    done = run(compile_program("workloads/deny_perf.c"), STACKLARK, "record", "-o", path, "--rate",
+               "10000", "--", compile_program("programs/user_and_kernel.c"), "compute")
+    profile = read_profile(path)
+    assert profile.total() == pytest.approx(sum(printed_seconds(done.stdout).values()) * 1e9,
+                                            rel=0.05)
+    assert profile.under("in_user") > 0.9 * profile.total()
+    for text in (done.stderr, run(STACKLARK, "report", path).stdout):
+        assert re.search(r"denies\s+perf\s+events", text)
