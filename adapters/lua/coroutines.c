@@ -1,0 +1,97 @@
+#include "coroutines.h"
+
+#include "safe_point.h"
+#include "states.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stacklark_lua.h>
+
+int lark_lua_resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
+{
+    /* The hook for a sample taken on one side of a switch would fire only when that side next ran.
+     */
+    if (from)
+        safe_point_reach(from, NULL);
+    struct resumption resumption = {coroutine, from, states_innermost()};
+    states_set_innermost(&resumption);
+    int status = lua_resume(coroutine, from, argument_count, result_count);
+    if (coroutine != from)
+        safe_point_reach(coroutine, NULL);
+    states_set_innermost(resumption.outer);
+    return status;
+}
+
+/* Hands the top `count` values to the coroutine. Returns how many came back, or -1 with the error
+ * on the stack. The messages are the standard library's, which scripts may look for. */
+static int transfer(lua_State *state, lua_State *coroutine, int count)
+{
+    if (!lua_checkstack(coroutine, count)) {
+        lua_pushliteral(state, "too many arguments to resume");
+        return -1;
+    }
+    lua_xmove(state, coroutine, count);
+    int status = lark_lua_resume(coroutine, state, count, &count);
+    bool failed = status != LUA_OK && status != LUA_YIELD;
+    if (!failed && !lua_checkstack(state, count + 1)) {
+        lua_pop(coroutine, count);
+        lua_pushliteral(state, "too many results to resume");
+        return -1;
+    }
+    lua_xmove(coroutine, state, failed ? 1 : count);
+    return failed ? -1 : count;
+}
+
+static int coroutine_resume(lua_State *state)
+{
+    luaL_checktype(state, 1, LUA_TTHREAD);
+    int count = transfer(state, lua_tothread(state, 1), lua_gettop(state) - 1);
+    lua_pushboolean(state, count >= 0);
+    lua_replace(state, 1);
+    return lua_gettop(state);
+}
+
+static int coroutine_call(lua_State *state)
+{
+    lua_State *coroutine = lua_tothread(state, lua_upvalueindex(1));
+    int count = transfer(state, coroutine, lua_gettop(state));
+    if (count >= 0)
+        return count;
+
+    /* A wrapped coroutine that fails is closed, and closing may replace the error. */
+    int status = lua_status(coroutine);
+    if (status > LUA_YIELD) {
+#if LUA_VERSION_RELEASE_NUM >= 50406
+        status = lua_closethread(coroutine, state);
+#else
+        status = lua_resetthread(coroutine);
+#endif
+        lua_xmove(coroutine, state, 1);
+    }
+    if (status != LUA_ERRMEM && lua_type(state, -1) == LUA_TSTRING) {
+        luaL_where(state, 1);
+        lua_rotate(state, -2, 1);
+        lua_concat(state, 2);
+    }
+    return lua_error(state);
+}
+
+static int coroutine_wrap(lua_State *state)
+{
+    luaL_checktype(state, 1, LUA_TFUNCTION);
+    lua_State *coroutine = lua_newthread(state);
+    lua_pushvalue(state, 1);
+    lua_xmove(state, coroutine, 1);
+    lua_pushcclosure(state, coroutine_call, 1);
+    return 1;
+}
+
+void coroutines_follow(lua_State *state)
+{
+    static const luaL_Reg functions[] = {
+        {"resume", coroutine_resume}, {"wrap", coroutine_wrap}, {0}};
+    luaL_getsubtable(state, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_getfield(state, -1, LUA_COLIBNAME) == LUA_TTABLE)
+        luaL_setfuncs(state, functions, 0);
+    lua_pop(state, 2);
+}

@@ -1,0 +1,126 @@
+#include "frames.h"
+
+#include "names.h"
+#include "states.h"
+
+#include <execinfo.h>
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* lua_getstack() takes as many steps as the level's number, so a walk costs the square of this. */
+enum { MAX_FRAMES = 512, STACK_SLOTS = 8 };
+
+static const void *_Atomic interpreter; /* an address in luaV_execute */
+
+struct probe {
+    void *traces[2][16];
+    int counts[2];
+    int calls;
+};
+
+static int take_trace(lua_State *state)
+{
+    struct probe *probe = lua_touserdata(state, lua_upvalueindex(1));
+    int call = probe->calls++;
+    probe->counts[call] = backtrace(probe->traces[call], sizeof *probe->traces / sizeof(void *));
+    return 0;
+}
+
+/* The function is not exported, and stock binaries are stripped. But a call and a tail call leave
+ * it from different places, while the frames outside it are the same for both. */
+void frames_find_interpreter(lua_State *state)
+{
+    if (interpreter)
+        return;
+    struct probe probe = {0};
+    lua_State *prober = lua_newthread(state);
+    lua_sethook(prober, NULL, 0, 0);
+    if (luaL_loadstring(prober, "local trace = ... trace() return trace()") == LUA_OK) {
+        lua_pushlightuserdata(state, &probe);
+        lua_pushcclosure(state, take_trace, 1);
+        lua_xmove(state, prober, 1);
+        lua_pcall(prober, 1, 0, 0);
+    }
+    lua_pop(state, 1);
+
+    void **call = probe.traces[0];
+    void **tail_call = probe.traces[1];
+    for (int i = 2; i + 1 < probe.counts[0] && !interpreter; i++)
+        for (int j = 2; j + 1 < probe.counts[1] && !interpreter; j++)
+            if (call[i] == tail_call[j] && call[i + 1] == tail_call[j + 1] &&
+                call[i - 1] != tail_call[j - 1])
+                interpreter = (const char *)call[i - 1] - 1;
+}
+
+struct walk {
+    struct lark_frame frames[MAX_FRAMES + 2];
+    size_t count;
+};
+
+static void add(struct walk *walk, struct lark_frame frame)
+{
+    walk->frames[walk->count++] = frame;
+}
+
+/* Lua calls Lua within one run of the interpreter. These calls come through C, and start another.
+ */
+static bool is_called_through_c(const lua_Debug *call)
+{
+    return strcmp(call->namewhat, "metamethod") == 0 || strcmp(call->namewhat, "for iterator") == 0;
+}
+
+static void add_c_function(struct walk *walk, lua_State *state, lua_Debug *call)
+{
+    if (!lua_checkstack(state, STACK_SLOTS))
+        return;
+    lua_getinfo(state, "f", call);
+    lua_CFunction function = lua_tocfunction(state, -1);
+    lua_pop(state, 1);
+    add(walk, (struct lark_frame){.code = (const void *)function});
+    lark_function name = names_of_c_function(state, function);
+    if (name)
+        add(walk, (struct lark_frame){.function = name});
+}
+
+static void add_thread(struct walk *walk, lua_State *state, int level)
+{
+    struct lark_frame *outermost_of_run = NULL;
+    lua_Debug call;
+    for (; walk->count < MAX_FRAMES && lua_getstack(state, level, &call); level++) {
+        lua_getinfo(state, "Sln", &call);
+        if (strcmp(call.what, "C") == 0) {
+            outermost_of_run = NULL;
+            add_c_function(walk, state, &call);
+            continue;
+        }
+        if (outermost_of_run)
+            outermost_of_run->code = NULL;
+        outermost_of_run = is_called_through_c(&call) ? NULL : &walk->frames[walk->count];
+        add(walk, (struct lark_frame){
+                      .function = names_of_lua_function(&call),
+                      .line = call.currentline > 0 ? (uint32_t)call.currentline : 0,
+                      .code = interpreter,
+                  });
+    }
+}
+
+void frames_complete_samples(lua_State *state, int first_level)
+{
+    /* Too large for a C stack that may be a fiber's. */
+    struct walk *walk = malloc(sizeof *walk);
+    if (!walk)
+        return;
+    walk->count = 0;
+    add_thread(walk, state, first_level);
+    for (const struct resumption *resumption = states_innermost();
+         resumption && resumption->coroutine == state && resumption->from;
+         resumption = resumption->outer) {
+        state = resumption->from;
+        add_thread(walk, state, 0);
+    }
+    if (walk->count >= MAX_FRAMES)
+        add(walk, (struct lark_frame){.function = lark_function_intern("[truncated]", NULL, 0)});
+    lark_complete_samples(walk->frames, walk->count);
+    free(walk);
+}

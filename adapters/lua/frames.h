@@ -1,0 +1,10 @@
+/* Gives the Lua stack to the samples that wait for it. */
+#pragma once
+
+#include <lua.h>
+
+/* Finds the interpreter's own C function, whose frames the Lua ones go next to. May raise. */
+void frames_find_interpreter(lua_State *state);
+
+/* Walks `state` from a level outwards, and then the Lua threads that resumed it. */
+void frames_complete_samples(lua_State *state, int first_level);

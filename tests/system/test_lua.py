@@ -1,0 +1,120 @@
+"""The Lua adapter, on Debian's lua5.4."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.pprof import Profile, Row, read_profile
+from support.product import BUILD, LINK_AGENT, ROOT, Recording, compile_program, record, run
+from support.truth import assert_time, printed_seconds
+
+SCRIPTS = ROOT / "tests/programs/lua"
+ENVIRONMENT = {**os.environ, "LUA_CPATH": f"{BUILD}/lua/?.so"}
+LUA = ["lua5.4", "-l", "stacklark"]
+
+
+@pytest.fixture(scope="module")
+def split(tmp_path_factory: pytest.TempPathFactory) -> Recording:
+    recording = record(tmp_path_factory.mktemp("lua"), *LUA, SCRIPTS / "split.lua", env=ENVIRONMENT)
+    assert recording.status == 0, recording.stderr
+    return recording
+
+
+def heaviest(profile: Profile, function: str) -> Row:
+    return max((row for row in profile.rows if function in row.names),
+               key=lambda row: row.values["cpu"])
+
+
+def managed(row: Row) -> list[str]:
+    return [frame.name for frame in reversed(row.frames) if frame.module == "[managed]"]
+
+
+def test_each_function_has_its_true_time(split: Recording) -> None:
+    truth = printed_seconds(split.stdout)
+    assert len(truth) == 6
+    for name, seconds in truth.items():
+        assert_time(split.profile, split.profile.under(name), seconds, stretches=3)
+    assert_time(split.profile, split.profile.labelled("user_tag", "matching"), truth["in_library"],
+                stretches=3)
+
+
+@pytest.mark.parametrize("callers", [
+    ["direct", "burn"],
+    ["pcall", "protected", "burn"],
+    ["resumer", "coroutine.resume", "in_coroutine", "burn"],
+    ["table.sort", "shapes.compare", "burn"],
+    ["on_index", "burn"],
+    ["in_library", "string.find"],
+])
+def test_stacks_run_through_c(split: Recording, callers: list[str]) -> None:
+    row = heaviest(split.profile, callers[-2])
+    assert managed(row)[:len(callers) + 1] == ["main chunk", *callers]
+    assert row.names[-1] != "[unwind failed]"
+
+
+def test_lua_frames_lie_between_the_c_frames(split: Recording) -> None:
+    row = heaviest(split.profile, "protected")
+    names = row.names
+    assert names.index("protected") < names.index("lua_pcallk") < names.index("pcall")
+    assert "lua_pcallk" in names[names.index("main chunk"):]
+    assert names[:2] == ["burn", "protected"]
+
+    source = (SCRIPTS / "split.lua").read_text().splitlines()
+    assert row.frames[1].file == str(SCRIPTS / "split.lua")
+    assert 'burn("protected"' in source[row.frames[1].line - 1]
+
+
+def test_hooks_and_coroutines_behave_as_without_us(tmp_path: Path) -> None:
+    plain = run("lua5.4", SCRIPTS / "behaviour.lua")
+    recording = record(tmp_path, *LUA, SCRIPTS / "behaviour.lua", env=ENVIRONMENT)
+    assert plain.returncode == 0, plain.stderr
+    assert (recording.status, recording.stdout) == (0, plain.stdout), recording.stderr
+    profile = recording.profile
+    assert profile.under("work", "samples") > 20
+    assert profile.under("main chunk") > 0.9 * profile.total()
+
+
+def test_a_script_profiles_itself(tmp_path: Path) -> None:
+    script = """
+        local lark = require "stacklark"
+        local function busy() local t = os.clock() repeat until os.clock() - t > 0.3 end
+        assert(not lark.stop())
+        assert(not pcall(lark.start, {depth = "deep"}))
+        assert(not lark.set_label("thread", "reserved"))
+        assert(lark.start {period_us = 1000})
+        assert(lark.set_label("request", "é 7"))
+        busy()
+        assert(lark.stop "self.pb.gz")
+        assert(not lark.write "missing/self.pb.gz")
+    """
+    done = run("lua5.4", "-e", script, cwd=tmp_path, env=ENVIRONMENT)
+    assert (done.returncode, done.stderr) == (0, "")
+    profile = read_profile(tmp_path / "self.pb.gz")
+    assert_time(profile, profile.under("busy"), 0.3)
+    assert_time(profile, profile.labelled("request", "é 7"), 0.3)
+
+
+def test_a_deep_stack_keeps_its_inner_frames(tmp_path: Path) -> None:
+    script = """
+        local function innermost() for _ = 1, 3e7 do end end
+        local function down(n) if n == 0 then innermost() else down(n - 1) end return n end
+        down(50000)
+    """
+    profile = record(tmp_path, *LUA, "-e", script, env=ENVIRONMENT).profile
+    frames = managed(heaviest(profile, "innermost"))
+    assert frames[0] == "[truncated]" and frames[-2:] == ["down", "innermost"]
+
+
+def test_a_c_host_attaches_its_states(tmp_path: Path) -> None:
+    host = compile_program("programs/lua/host.c", "-I/usr/include/lua5.4", *LINK_AGENT,
+                           "-lstacklark-lua", "-llua5.4")
+    recording = record(tmp_path, host)
+    assert recording.status == 0, recording.stdout
+    profile = recording.profile
+    for name, seconds in printed_seconds(recording.stdout).items():
+        assert_time(profile, profile.under(name), seconds)
+    names = heaviest(profile, "called").names
+    assert names.index("native_work") < names.index("called") < names.index("main")
+    assert managed(heaviest(profile, "outside_lua")) == []
+    assert profile.under("[managed frames missed]") < 0.02 * profile.total()
