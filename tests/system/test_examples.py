@@ -1,0 +1,100 @@
+"""The example VM and server, against the times that they measure for themselves."""
+
+import platform
+import subprocess
+import urllib.request
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.pprof import Profile, Row, read_profile
+from support.product import BUILD, ROOT, STACKLARK, record, run
+from support.truth import assert_time, printed_seconds
+
+VM = BUILD / "examples/vm"
+NUMBERS = ROOT / "examples/vm/numbers.fs"
+LISTS = ROOT / "examples/vm/lists.fs"
+RUNNERS = {"interpreter": "interpret", "safe-points": "interpret", "simulator": "simulate"}
+if platform.machine() == "x86_64":
+    RUNNERS["jit"] = "enter_code"
+
+
+def in_order(row: Row, *names: str) -> bool:
+    remaining = iter(row.names)
+    return all(name in remaining for name in names)
+
+
+def check_stacks(profile: Profile, runner: str) -> None:
+    source = {str(path): path.read_text().splitlines() for path in (NUMBERS, LISTS)}
+    for row in profile.rows:
+        assert "[unwind failed]" not in row.names, row.names
+        # Each managed caller stands on a line that names its callee.
+        managed = [frame for frame in row.frames if frame.file in source]
+        for callee, caller in zip(managed, managed[1:]):
+            assert callee.name in source[caller.file][caller.line - 1], row.frames
+        if managed:
+            assert managed[-1].name == row.labels["user_tag"]
+            assert in_order(row, managed[-1].name, runner, "run_script"), row.names
+        if "heap_cons" in row.names:
+            assert in_order(row, "heap_cons", "make-list", "job-lists"), row.names
+    assert profile.under("heap_cons") > 0
+
+
+@pytest.mark.parametrize("engine", RUNNERS)
+def test_the_vm_shows_its_words_in_one_stack(tmp_path: Path, engine: str) -> None:
+    recording = record(tmp_path, VM, engine, NUMBERS, LISTS)
+    assert recording.status == 0, recording.stderr
+    profile = recording.profile
+    truth = printed_seconds(recording.stdout)
+
+    for job in ("job-recurse", "job-loop", "job-lists"):
+        assert_time(profile, profile.under(job), truth[job])
+        assert_time(profile, profile.labelled("user_tag", job), truth[job])
+    assert_time(profile, profile.under("count-down"), truth["job-loop"])
+    check_stacks(profile, RUNNERS[engine])
+
+    assert_time(profile, profile.labelled("isolate", "numbers.fs"),
+                truth["job-recurse"] + truth["job-loop"])
+    assert_time(profile, profile.labelled("thread", "collector"), truth["lists.fs"], stretches=9)
+    for row in profile.rows:
+        if "evacuate" in row.names:
+            assert (row.labels["role"], row.labels["vm_tag"]) == ("helper", "Collect")
+    inlined = any(frame.inlined and frame.name == "count-down"
+                  for row in profile.rows for frame in row.frames)
+    assert inlined == (engine == "jit")
+
+
+@pytest.mark.parametrize("engine", sorted(set(RUNNERS) - {"safe-points"}))
+def test_a_crash_dumps_the_managed_stack(tmp_path: Path, engine: str) -> None:
+    script = tmp_path / "crash.fs"
+    script.write_text(": underflow begin drop drop 0 until ;\n: job-crash\n underflow ;\n")
+    done = run(VM, engine, script)
+    assert done.returncode < 0
+    frames = [line.split(" ", 1)[1] for line in done.stderr.splitlines()]
+    start = frames.index(f"underflow at {script}:1")
+    assert frames[start + 1] == f"job-crash at {script}:3"
+    assert frames[start + 2].startswith(f"{VM}+0x")
+
+
+def test_the_server_labels_each_request(tmp_path: Path) -> None:
+    path = tmp_path / "server.pb.gz"
+    requests = [("acme", "primes"), ("acme", "collatz"), ("zenith", "primes")] * 3
+    truth: Counter[tuple[str, str]] = Counter()
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with subprocess.Popen([STACKLARK, "record", "-o", path, "--", BUILD / "examples/server"],
+                          stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        url = server.stdout.readline().strip()
+        try:
+            for tenant, route in requests:
+                microseconds = round(float(opener.open(f"{url}/{tenant}/{route}").read().split()[1])
+                                     * 1e6)
+                truth.update({("tenant", tenant): microseconds, ("route", route): microseconds})
+        finally:
+            opener.open(f"{url}/quit").close()
+    assert server.returncode == 0
+    profile = read_profile(path)
+    for (key, value), microseconds in truth.items():
+        assert_time(profile, profile.labelled(key, value), microseconds / 1e6, stretches=6)
+    assert len({row.labels["request"] for row in profile.rows if "request" in row.labels}) == 9
