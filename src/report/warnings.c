@@ -186,6 +186,7 @@ static void warn_of_few_samples(const struct warner *warner)
 {
     int64_t samples = total(warner, "samples");
     int64_t unsampled_ns = total(warner, "unsampled_ns");
+    int64_t unprofiled_ns = total(warner, "unprofiled_ns");
     const struct profile *profile = warner->profile;
     if (profile->type_count == 0 ||
         strcmp(profile_text(profile, profile->types[profile->default_type].name), "cpu") != 0)
@@ -207,6 +208,12 @@ static void warn_of_few_samples(const struct warner *warner)
     else if (samples == 0)
         warn(warner, "No samples: all %s of CPU time went to programs that were not profiled.",
              time_text(warner->cpu_ns).text);
+    else if (unprofiled_ns > warner->cpu_ns / 10 &&
+             !profile_note(profile, "unprofiled_program", NULL))
+        warn(warner,
+             "%s of the CPU time is known only from the kernel's total: the ending of processes, "
+             "or processes that could not reach the tool because of a limit or a sandbox.",
+             quantity_format_share(unprofiled_ns, warner->cpu_ns).text);
 }
 
 static void warn_of_rate(const struct warner *warner)

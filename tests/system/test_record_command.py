@@ -146,14 +146,14 @@ def test_a_recording_can_be_recorded(tmp_path: Path) -> None:
 
 
 @contextlib.contextmanager
-def started(folder: Path, *arguments: Word) -> Iterator[tuple["subprocess.Popen[str]", int]]:
-    """Runs the tool in a group of its own, until the command says "ready" with its pid."""
+def started(folder: Path, *arguments: Word) -> Iterator["subprocess.Popen[str]"]:
+    """Runs the tool in a group of its own, until the command says that it is ready."""
     with subprocess.Popen([STACKLARK, "record", *arguments], cwd=folder, text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                           start_new_session=True) as tool:
         try:
-            assert tool.stdout
-            yield tool, int(tool.stdout.readline().split()[1])
+            assert tool.stdout and tool.stdout.readline().startswith("ready")
+            yield tool
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(tool.pid, signal.SIGKILL)
@@ -170,22 +170,22 @@ def wait_until(condition: Callable[[], Any]) -> None:
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_reaches_the_command_once(tmp_path: Path, send: Callable[[int, int], None],
                                            number: int) -> None:
-    with started(tmp_path, steps_program(), f"catch={number:d}", "ready", "caught=0.3") as (tool, _):
+    with started(tmp_path, steps_program(), f"catch={number:d}", "ready", "caught=0.3") as tool:
         send(tool.pid, number)
         assert tool.communicate(timeout=60)[0] == "caught 1\n"
         assert tool.returncode == 0
 
 
 def test_a_terminated_command_still_gets_its_profile(tmp_path: Path) -> None:
-    with started(tmp_path, steps_program(), "work=0.2", "ready", "rest=100") as (tool, _):
+    with started(tmp_path, steps_program(), "work=0.2", "ready", "rest=100") as tool:
         tool.terminate()
         assert tool.wait(60) == 128 + signal.SIGTERM
     assert read_profile(tmp_path / "stacklark.pb.gz").under("work") > 0.15 * SECOND
 
 
 def test_the_command_outlives_the_tool(tmp_path: Path) -> None:
-    script = 'echo ready $$; "$0" until; "$0" work=0.1; echo "${STACKLARK_SESSION##*,}"'
-    with started(tmp_path, "sh", "-c", script, steps_program()) as (tool, _):
+    script = 'echo ready; "$0" until; "$0" work=0.1; echo "${STACKLARK_SESSION##*,}"'
+    with started(tmp_path, "sh", "-c", script, steps_program()) as tool:
         tool.kill()
         tool.wait()
         socket_path, complaints = tool.communicate("go\n", timeout=60)
@@ -195,7 +195,7 @@ def test_the_command_outlives_the_tool(tmp_path: Path) -> None:
 
 def test_samples_that_a_stopped_tool_misses_are_counted(tmp_path: Path) -> None:
     steps = ["ready", "until", *["deep=4000"] * 8, "ready"]
-    with started(tmp_path, "--depth", "4096", steps_program(), *steps) as (tool, _):
+    with started(tmp_path, "--depth", "4096", steps_program(), *steps) as tool:
         assert tool.stdin and tool.stdout
         tool.send_signal(signal.SIGSTOP)
         print(file=tool.stdin, flush=True)
@@ -210,7 +210,7 @@ def test_samples_that_a_stopped_tool_misses_are_counted(tmp_path: Path) -> None:
 def test_the_duration_ends_the_recording_and_not_the_command(tmp_path: Path) -> None:
     path = tmp_path / "stacklark.pb.gz"
     with started(tmp_path, "--duration", "500ms", steps_program(), "ready", "until", "other=0.1",
-                 "_exit=5") as (tool, _):
+                 "_exit=5") as tool:
         wait_until(path.exists)
         tool.communicate("go\n", timeout=60)
         assert tool.returncode == 5

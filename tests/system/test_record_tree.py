@@ -125,9 +125,11 @@ def test_a_child_that_drops_its_user_and_its_network_is_followed() -> None:
 
 
 def test_a_program_that_overwrites_its_region_harms_nothing_else(tmp_path: Path) -> None:
-    recording = record(tmp_path, "sh", "-c", '"$0" scribble=1 rest=0.2; "$0" work=0.2',
+    recording = record(tmp_path, "sh", "-c", '"$0" rest=0.2 scribble=1; "$0" work=0.2',
                        steps_program())
-    assert recording.status == 0 and "overwrote" in words(recording.stderr)
+    assert recording.status == 0
+    # The second, if it happened before the tool had seen the region.
+    assert {"corrupt_records", "refused_regions"} & set(recording.profile.notes)
     assert recording.profile.under("work") == pytest.approx(0.2 * SECOND, rel=0.1)
     assert recording.profile.total() < SECOND
 
