@@ -21,11 +21,6 @@ enum { OUR_FLAGS = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETH
 
 static const int shared_signals[] = {GUEST_SIGNAL, CARRIER_SIGNAL};
 
-static bool is_shared(int signal)
-{
-    return signal == GUEST_SIGNAL || signal == CARRIER_SIGNAL;
-}
-
 static bool is_ours(const struct sigaction *action)
 {
     return action->sa_sigaction == machine_enter_handler || action->sa_sigaction == delivery_tick;
@@ -74,7 +69,7 @@ static void install_tick_handler(void)
 static void install_carrier_handler(void)
 {
     struct action resize = actions_get(GUEST_SIGNAL);
-    if (!action_is_handler(&resize))
+    if (!is_function(resize.handler))
         resize = (struct action){.flags = SA_RESTART};
     resize.flags &= ~SA_RESETHAND;
     struct sigaction ours = stand_in_for(resize);
@@ -86,15 +81,19 @@ static void ignore(int signal)
     REAL(__sigaction)(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
+static int query(int signal, struct sigaction *old)
+{
+    return signal == GUEST_SIGNAL ? REAL(__sigaction)(signal, NULL, old)
+                                  : REAL(sigaction)(signal, NULL, old);
+}
+
 static int change_shared(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    int result = REAL(__sigaction)(signal, NULL, old);
-    if (signal == CARRIER_SIGNAL)
-        old->sa_sigaction = machine_enter_handler; /* ThreadSanitizer may stand in front of it */
+    int result = query(signal, old);
     remember(signal, action);
     if (signal == GUEST_SIGNAL) {
         /* An action that ignores a signal also drops one that is waiting. */
-        if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
+        if (!is_function(action->sa_handler))
             ignore(CARRIER_SIGNAL);
         install_carrier_handler();
         install_tick_handler();
@@ -102,18 +101,12 @@ static int change_shared(int signal, const struct sigaction *action, struct siga
     return result;
 }
 
-static int query(int signal, struct sigaction *old)
-{
-    return signal == GUEST_SIGNAL ? REAL(__sigaction)(signal, NULL, old)
-                                  : REAL(sigaction)(signal, NULL, old);
-}
-
 static int change(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    bool is_handler = action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-    if (is_ours(action) || (!is_handler && !is_shared(signal)) || preload_in_borrowed_memory())
+    bool needs_us = is_function(action->sa_handler) || signal_is_shared(signal);
+    if (!needs_us || is_ours(action) || preload_in_borrowed_memory())
         return REAL(sigaction)(signal, action, old);
-    if (is_shared(signal))
+    if (signal_is_shared(signal))
         return change_shared(signal, action, old);
     remember(signal, action);
     struct sigaction ours = stand_in_for(actions_get(signal));
@@ -147,9 +140,9 @@ void actions_take_over(void)
         struct sigaction action = {0};
         if (REAL(sigaction)(signal, NULL, &action) < 0)
             continue;
-        if (is_shared(signal))
+        if (signal_is_shared(signal))
             remember(signal, &action);
-        else if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)
+        else if (is_function(action.sa_handler))
             change(signal, &action, NULL);
     }
     install_carrier_handler();
@@ -170,8 +163,8 @@ void actions_give_back(void)
 bool actions_interrupts_calls(int signal)
 {
     struct sigaction action = {0};
-    return REAL(__sigaction)(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-           action.sa_handler != SIG_IGN && !(action.sa_flags & SA_RESTART);
+    return REAL(__sigaction)(signal, NULL, &action) == 0 && is_function(action.sa_handler) &&
+           !(action.sa_flags & SA_RESTART);
 }
 
 void actions_reset_shared(int signal)

@@ -15,9 +15,9 @@ struct action {
     int flags;
 };
 
-static inline bool action_is_handler(const struct action *action)
+static inline bool is_function(sighandler_t handler)
 {
-    return action->handler != SIG_DFL && action->handler != SIG_IGN;
+    return handler != SIG_DFL && handler != SIG_IGN;
 }
 
 /* Installs our handlers, and takes note of those that the program has already. */

@@ -6,6 +6,7 @@
 #include "preload/real.h"
 
 #include <errno.h>
+#include <setjmp.h>
 
 /* From <linux/signal.h>, which cannot be included beside the C library's header. */
 #define AUTODISARM ((int)(1U << 31))
@@ -142,4 +143,14 @@ EXPORTED int sigaltstack(const stack_t *stack, stack_t *old)
     if (old)
         *old = before;
     return 0;
+}
+
+/* A fortified longjmp aborts a jump to a lower address, unless the kernel says that it leaves the
+ * alternate stack. */
+EXPORTED __attribute__((noreturn)) void __longjmp_chk(sigjmp_buf target, int value)
+{
+    if (on_programs_stack((uintptr_t)__builtin_frame_address(0)))
+        REAL(siglongjmp)(target, value);
+    REAL(__longjmp_chk)(target, value);
+    __builtin_unreachable();
 }

@@ -48,7 +48,7 @@ static void pass_on_resize(const siginfo_t *info, const ucontext_t *context)
 {
     struct action action = actions_get(GUEST_SIGNAL);
     bool blocked = mask_from_set(&context->uc_sigmask) & MASK_CARRIER;
-    if (blocked || action_is_handler(&action))
+    if (blocked || is_function(action.handler))
         resize_load_carrier(info, blocked);
 }
 
@@ -75,10 +75,10 @@ static void act_without_handler(int signal)
 /* The function to call for a signal, which counts as delivered from here on. */
 static full_handler *commit_to(int signal, const struct action *action)
 {
-    if (!action_is_handler(action))
+    if (!is_function(action->handler))
         return (full_handler *)(void *)act_without_handler;
     delivery_counts.to_program++;
-    if (action->flags & SA_RESETHAND && (signal == GUEST_SIGNAL || signal == CARRIER_SIGNAL))
+    if (action->flags & SA_RESETHAND && signal_is_shared(signal))
         actions_reset_shared(signal);
     return (full_handler *)(void *)action->handler;
 }

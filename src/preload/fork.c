@@ -1,29 +1,32 @@
-/* Ways to copy a process that run no fork handlers. */
+#include "preload/fork.h"
+
+#include "agent/guest.h"
 #include "preload/preload.h"
 #include "preload/real.h"
-#include "preload/sandbox.h"
 
 #include <sched.h>
 #include <stdarg.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-/* Whether the child is a process of its own, in which the agent can start afresh. */
-static bool copies_process(unsigned long flags)
+static bool can_follow(uint64_t flags)
 {
     return preload_recording() && !(flags & (CLONE_VM | CLONE_FILES | CLONE_SETTLS));
 }
 
-static long follow(long child)
+void fork_follow(uint64_t clone_flags)
 {
-    if (child == 0 && preload_recording())
-        preload_follow_fork();
-    return child;
+    if (can_follow(clone_flags)) {
+        preload_claim_memory();
+        lark_private_follow_fork();
+    }
 }
 
 EXPORTED pid_t _Fork(void)
 {
-    return (pid_t)follow(REAL(_Fork)());
+    pid_t child = REAL(_Fork)();
+    if (child == 0)
+        fork_follow(0);
+    return child;
 }
 
 struct clone_call {
@@ -34,7 +37,7 @@ struct clone_call {
 static int run_clone(void *argument)
 {
     const struct clone_call *call = argument;
-    follow(0);
+    fork_follow(0);
     return call->routine(call->argument);
 }
 
@@ -46,26 +49,9 @@ EXPORTED int clone(int (*routine)(void *), void *stack, int flags, void *argumen
          *child_tid = va_arg(list, void *);
     va_end(list);
     struct clone_call call = {routine, argument}; /* the child reads its own copy */
-    if (routine && copies_process((unsigned)flags)) {
+    if (routine && can_follow((unsigned)flags)) {
         routine = run_clone;
         argument = &call;
     }
     return REAL(clone)(routine, stack, flags, argument, parent_tid, tls, child_tid);
-}
-
-/* Like the C library's, it takes the most arguments that there can be. */
-EXPORTED long syscall(long number, ...)
-{
-    va_list list;
-    va_start(list, number);
-    long a = va_arg(list, long), b = va_arg(list, long), c = va_arg(list, long),
-         d = va_arg(list, long), e = va_arg(list, long), f = va_arg(list, long);
-    va_end(list);
-    sandbox_before_syscall(number, a, b, c);
-    long result = REAL(syscall)(number, a, b, c, d, e, f);
-    if (result == 0 && number == SYS_clone && copies_process(a))
-        return follow(result);
-    if (result == 0 && number == SYS_clone3 && copies_process(*(const uint64_t *)a))
-        return follow(result);
-    return result;
 }

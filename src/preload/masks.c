@@ -31,10 +31,8 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
 
     sigset_t translated;
     if (set) {
-        uint64_t mask = mask_from_set(set);
         translated = *set;
-        mask_store(&translated,
-                   mask_for_kernel(mask) | (how == SIG_UNBLOCK ? mask & MASK_GUEST : 0));
+        mask_store(&translated, mask_for_change(how, mask_from_set(set)));
     }
     sigset_t before;
     int error = REAL(pthread_sigmask)(how, set ? &translated : NULL, &before);

@@ -19,6 +19,12 @@ enum { CARRIER_SIGNAL = 64 };
 #define MASK_CARRIER MASK_OF(CARRIER_SIGNAL)
 #define MASK_ALL UINT64_MAX
 
+/* Whether the signal always has a handler of ours. */
+static inline bool signal_is_shared(int signal)
+{
+    return signal == GUEST_SIGNAL || signal == CARRIER_SIGNAL;
+}
+
 /* The kernel reads only the first word of a sigset_t. */
 static inline uint64_t mask_from_set(const sigset_t *set)
 {
@@ -33,6 +39,12 @@ static inline void mask_store(sigset_t *set, uint64_t mask)
 static inline uint64_t mask_for_kernel(uint64_t mask)
 {
     return (mask & ~(MASK_GUEST | MASK_CARRIER)) | (mask & MASK_GUEST ? MASK_CARRIER : 0);
+}
+
+/* For sigprocmask. To unblock SIGWINCH is also to undo a block that went round us. */
+static inline uint64_t mask_for_change(int how, uint64_t mask)
+{
+    return mask_for_kernel(mask) | (how == SIG_UNBLOCK ? mask & MASK_GUEST : 0);
 }
 
 /* The carrier's own bit has no room. A program sets it only by filling a set, so it is taken to be

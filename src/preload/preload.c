@@ -24,7 +24,7 @@ static bool carrier_reserved;
 /* The process that this memory belongs to. Every kind of fork clears it, and vfork does not. */
 static pid_t *memory_owner;
 
-static void claim_memory(void)
+void preload_claim_memory(void)
 {
     if (preload_recording())
         *memory_owner = (pid_t)RAW_SYSCALL(SYS_getpid);
@@ -33,14 +33,8 @@ static void claim_memory(void)
 bool preload_in_borrowed_memory(void)
 {
     if (*memory_owner == 0)
-        claim_memory();
+        preload_claim_memory();
     return *memory_owner != RAW_SYSCALL(SYS_getpid);
-}
-
-void preload_follow_fork(void)
-{
-    claim_memory();
-    lark_private_follow_fork();
 }
 
 static bool map_memory_owner(void)
@@ -64,7 +58,7 @@ static void start_recording(const struct session *session)
     preload_settings = session->settings;
     carrier_reserved = true;
     preload_state = PRELOAD_RECORDING;
-    claim_memory();
+    preload_claim_memory();
     rebind_to_libc();
     child_prepare();
     actions_take_over();
@@ -74,7 +68,7 @@ static void start_recording(const struct session *session)
         give_everything_back(PRELOAD_IDLE);
         return;
     }
-    pthread_atfork(NULL, NULL, claim_memory);
+    pthread_atfork(NULL, NULL, preload_claim_memory);
     at_quick_exit(lark_private_note_end);
 }
 

@@ -39,8 +39,8 @@ void preload_start(void);
 /* Stops for good, and gives the program its signal and its alternate stack back. */
 void preload_retreat(void);
 
-/* Does in a new child what the fork handlers would have done. */
-void preload_follow_fork(void);
+/* Notes that the memory is this process's own. Context: a forked child, before it can vfork. */
+void preload_claim_memory(void);
 
 /* Whether this is a vforked child, where a write to our variables would change the parent's.
  * Context: signal-safe, while recording. */

@@ -4,16 +4,16 @@ fn black_box<T: Copy>(value: T) -> T {
     unsafe { std::ptr::read_volatile(&value) }
 }
 
-fn descend(depth: u64) -> u64 {
-    let frame = black_box([depth; 64]);
-    if black_box(depth) == u64::MAX { 0 } else { descend(depth + 1) + frame[1] }
+fn descend(above: &[u64; 64]) -> u64 {
+    let frame = black_box(*above);
+    if frame[0] == u64::MAX { 0 } else { black_box(descend(&frame)) + black_box(&frame)[1] }
 }
 
 fn main() {
     let worker = std::thread::Builder::new().name("diver".into()).spawn(|| {
         let sum = (0..400_000_000u64).fold(0u64, |sum, i| black_box(sum ^ i));
         println!("{}", sum);
-        descend(0)
+        descend(&[sum; 64])
     });
     worker.unwrap().join().unwrap();
 }

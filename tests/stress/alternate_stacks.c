@@ -1,6 +1,9 @@
 /* Runs SA_ONSTACK handlers with no alternate stack, with one, with one that disarms itself and
  * after freeing one, and catches a stack overflow. Each handler must run where the kernel would put
  * it, and the interrupted code must get its registers back. */
+#ifndef _FORTIFY_SOURCE
+#define _FORTIFY_SOURCE 2 /* its longjmp asks the kernel about the alternate stack */
+#endif
 #include "stress/hazard.h"
 
 #include <setjmp.h>

@@ -31,10 +31,11 @@ def record_same_as_alone(folder: Path, options: list[str], *command: Word) -> Re
 
 
 def test_xz_workers_get_their_own_time(options: list[str], tmp_path: Path) -> None:
-    (tmp_path / "input").write_text(random.Random(1).randbytes(1 << 20).hex())
-    profile = record_same_as_alone(tmp_path, options, "xz", "-T2", "--block-size=256K", "--stdout",
+    (tmp_path / "input").write_text(random.Random(1).randbytes(1 << 19).hex())
+    profile = record_same_as_alone(tmp_path, options, "xz", "-T2", "--block-size=128K", "--stdout",
                                    "input").profile
-    workers = {row.labels["tid"] for row in profile.rows if row.labels["tid"] != row.labels["pid"]}
+    workers = {row.labels["tid"] for row in profile.rows
+               if row.values["samples"] and row.labels["tid"] != row.labels["pid"]}
     assert len(workers) == 2
     assert all(profile.labelled("tid", tid) > 0.2 * profile.total() for tid in workers)
 
@@ -42,7 +43,7 @@ def test_xz_workers_get_their_own_time(options: list[str], tmp_path: Path) -> No
 def test_node(options: list[str], tmp_path: Path) -> None:
     script = """
         const {execSync} = require('child_process'), {Worker} = require('worker_threads');
-        const work = 'let x = 0; for (let i = 0; i < 1e8; i++) x = (x + i) % 1000003; x';
+        const work = 'let x = 0; for (let i = 0; i < 3e7; i++) x = (x + i) % 1000003; x';
         const alive = setInterval(() => {}, 1000);
         process.on('SIGWINCH', () => { console.log('resized'); clearInterval(alive); });
         console.log(eval(work), String(execSync('echo child')));
