@@ -1,6 +1,7 @@
 /* What taking a sample needs to know of the thread, and the room to take it in. */
 #pragma once
 
+#include "unwind/unwind.h"
 #include "wire/context.h"
 #include "wire/record.h"
 
@@ -19,6 +20,7 @@ struct thread_state {
 
 /* Large, but a shallow native stack touches only its first page. */
 struct scratch {
+    struct unwind_hints hints;
     union {
         uint64_t words[RECORD_MAX_WORDS];
         struct record_head head;

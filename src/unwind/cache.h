@@ -14,10 +14,6 @@
 
 #include <stdatomic.h>
 
-/* Hides where a value came from. Else the compiler shares a sum between two of its uses, which puts
- * one more instruction on the chain from one return address to the next. */
-#define KEEP_APART(value) __asm__ volatile("" : "+r"(value))
-
 enum {
     CACHE_INDEX_BITS = 13,
     CACHE_BANK_WORDS = 1 << CACHE_INDEX_BITS,
@@ -107,7 +103,6 @@ static inline bool cache_key_offset(const struct unwind_module *module, uint64_t
 static inline _Atomic uint64_t *cache_slot(struct unwind_cache *cache, uint64_t key, size_t bank)
 {
     size_t index = (key >> ARCH_INSTRUCTION_SHIFT) % CACHE_BANK_WORDS;
-    KEEP_APART(index);
     return &cache->words[bank * CACHE_BANK_WORDS + index];
 }
 
@@ -116,29 +111,15 @@ static inline uint64_t cache_tag(uint64_t key)
     return key >> ARCH_INSTRUCTION_SHIFT >> CACHE_INDEX_BITS;
 }
 
-/* Returns the rule, or RULE_MISSING. Sets `*cfa_words` to that field of a packed rule, loaded by
- * itself because that is a cycle sooner than taking it from the entry. */
-static inline uint32_t cache_find_frame(struct unwind_cache *cache, uint64_t key,
-                                        uintptr_t *cfa_words)
-{
-    typedef uint16_t low_field __attribute__((may_alias));
-    _Atomic uint64_t *slot = cache_slot(cache, key, 0);
-    uint64_t tag = cache_tag(key) << CACHE_RULE_BITS;
-    *cfa_words = __atomic_load_n((low_field *)slot, __ATOMIC_RELAXED);
-    uint64_t rule = atomic_load_explicit(slot, memory_order_relaxed) ^ tag;
-    if (LIKELY(rule < 1U << CACHE_RULE_BITS && (uint16_t)(rule ^ *cfa_words) == 0))
-        return (uint32_t)rule;
-
-    if (rule >= 1U << CACHE_RULE_BITS)
-        rule = atomic_load_explicit(cache_slot(cache, key, 1), memory_order_relaxed) ^ tag;
-    *cfa_words = rule & RULE_CFA_WORDS;
-    return rule < 1U << CACHE_RULE_BITS ? (uint32_t)rule : RULE_MISSING;
-}
-
+/* Returns the rule, or RULE_MISSING. */
 static inline uint32_t cache_find(struct unwind_cache *cache, uint64_t key)
 {
-    uintptr_t unused;
-    return cache_find_frame(cache, key, &unused);
+    uint64_t tag = cache_tag(key) << CACHE_RULE_BITS;
+    uint64_t rule = atomic_load_explicit(cache_slot(cache, key, 0), memory_order_relaxed) ^ tag;
+    if (LIKELY(rule < 1U << CACHE_RULE_BITS))
+        return (uint32_t)rule;
+    rule = atomic_load_explicit(cache_slot(cache, key, 1), memory_order_relaxed) ^ tag;
+    return rule < 1U << CACHE_RULE_BITS ? (uint32_t)rule : RULE_MISSING;
 }
 
 static inline void cache_store(struct unwind_cache *cache, uint64_t key, uint32_t rule)

@@ -64,9 +64,16 @@ struct unwind_cache {
     _Atomic uint64_t words[16384];
 };
 
+/* The sizes of the frames that were last seen on one thread's stack. They only let the processor
+ * run ahead: each is checked before it counts, so they may hold anything. */
+struct unwind_hints {
+    uint8_t frame_words[1024]; /* by the stack pointer */
+};
+
 struct unwind_target {
     void *context;
     struct unwind_cache *cache;
+    struct unwind_hints *hints; /* optional; for one thread and its handlers */
     struct unwind_window stack; /* may be empty */
     /* Returns the module that holds `address`, or NULL. It stays valid until the walk ends. */
     const struct unwind_module *(*find_module)(void *context, uint64_t address);

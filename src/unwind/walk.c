@@ -156,12 +156,27 @@ READS_STACK static inline uint64_t load_word(uintptr_t place)
     return *(const stack_word *)place; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Returns `words`. Where the hint agrees it returns the hint's copy, so that the next frame's loads
+ * wait for a branch that is predicted, and not for this frame's return address and rule. */
+static inline uintptr_t check_hint(struct unwind_hints *hints, uintptr_t sp, uintptr_t words)
+{
+    uint8_t *slot = &hints->frame_words[sp / 16 % COUNT_OF(hints->frame_words)];
+    uintptr_t hint = *(volatile uint8_t *)slot;
+    /* Hides that the two are equal, or the compiler would return either. */
+    uintptr_t unchecked = hint;
+    __asm__("" : "+r"(unchecked));
+    if (LIKELY(unchecked == words))
+        return hint;
+    *(volatile uint8_t *)slot = (uint8_t)words;
+    return words;
+}
+
 /* Takes frames for as long as they are in `module`, have a packed rule in the cache and lie in the
  * stack's window. Whatever is amiss is left for a careful step to name. */
 READS_STACK static inline __attribute__((always_inline)) void
 take_cached_frames(const struct unwind_target *target, const struct unwind_module *module,
                    struct unwind_registers *registers, struct unwind_trace *trace,
-                   bool with_positions)
+                   bool with_positions, bool with_hints)
 {
     uint64_t key_offset;
     if (!cache_key_offset(module, &key_offset))
@@ -171,6 +186,7 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
     /* Copies, since the compiler must assume that storing a frame changes any other word. The
      * pointers are kept as places in the window's bytes, so that a load needs no addition. */
     struct unwind_cache *const cache = target->cache;
+    struct unwind_hints *const hints = target->hints;
     const uint64_t first_pc = module->start + 1;
     const uint64_t module_size = module->end - module->start;
     const uint64_t frame_offset = module->frame_offset - 1;
@@ -185,8 +201,7 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
     uintptr_t fp_slot =
         register_is_known(registers, UNWIND_FP) ? (uintptr_t)&registers->values[UNWIND_FP] : 0;
     do {
-        uintptr_t words;
-        uint32_t packed = cache_find_frame(cache, pc + key_offset, &words);
+        uint32_t packed = cache_find(cache, pc + key_offset);
         uintptr_t base = sp;
         if (UNLIKELY((packed ^ RULE_SAVES_RETURN) &
                      (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP))) {
@@ -198,12 +213,13 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
         }
         /* A packed rule's slots are within its frame. */
         struct unwind_simple_rule rule = rule_unpack(packed);
-        KEEP_APART(words);
+        uintptr_t words = packed & RULE_CFA_WORDS;
+        if (with_hints)
+            words = check_hint(hints, sp, words);
         uintptr_t cfa = base + words * 8;
         if (UNLIKELY(cfa > stack_end))
             break;
-        KEEP_APART(words);
-        uint64_t return_address = load_word(base + words * 8 + (uintptr_t)rule.return_offset);
+        uint64_t return_address = load_word(cfa + (uintptr_t)rule.return_offset);
         if (UNLIKELY(return_address == 0))
             break;
 
@@ -235,9 +251,11 @@ try_cached_frames(const struct unwind_target *target, const struct unwind_module
         !window_holds(&target->stack, registers->values[UNWIND_SP], 1))
         return false;
     if (trace->positions)
-        take_cached_frames(target, module, registers, trace, true);
+        take_cached_frames(target, module, registers, trace, true, false);
+    else if (target->hints)
+        take_cached_frames(target, module, registers, trace, false, true);
     else
-        take_cached_frames(target, module, registers, trace, false);
+        take_cached_frames(target, module, registers, trace, false, false);
     return trace->count != count;
 }
 

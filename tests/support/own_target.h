@@ -92,7 +92,9 @@ static inline struct unwind_target own_target(void)
         pthread_attr_getstack(&attributes, &stack, &size);
         pthread_attr_destroy(&attributes);
     }
+    static __thread struct unwind_hints hints;
     return (struct unwind_target){.cache = &own.cache,
+                                  .hints = &hints,
                                   .stack = {stack, (uintptr_t)stack, size},
                                   .find_module = own_find_module,
                                   .read = own_read};
