@@ -54,19 +54,20 @@ export function findLaneKey({ labelKeys }) {
 }
 
 /**
- * Busiest first.
+ * Busiest first. Samples of no thread, such as unsampled time of a whole process, have no lane.
  * @param {Samples} samples
  * @param {string} key
  * @returns {Lane[]}
  */
 export function splitIntoLanes(samples, key) {
   const { labelSets, rows } = samples.profile;
-  return splitByLabel(samples, key).map(({ value, samples: part, amount }) => {
+  const parts = splitByLabel(samples, key).filter(({ value }) => value);
+  return parts.map(({ value, samples: part, amount }) => {
     // A thread can change its name, and the last is the one that it chose.
     const lastRow = part.rows.reduce((a, b) => (rows.timeNs[a] > rows.timeNs[b] ? a : b));
     const labels = labelSets[rows.labels[lastRow]];
     const words = new Set([labels.get("thread") ?? labels.get("process"), value]);
-    const title = value ? [...words].filter(Boolean).join(" ") : `no ${key}`;
+    const title = [...words].filter(Boolean).join(" ");
     return { value, title, samples: part, total: amount.after };
   });
 }

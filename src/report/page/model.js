@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Func
  * @property {string} name
- * @property {string} short the name without parameters, template arguments and a package's path
+ * @property {string} short the name without parameters, template arguments and outer scopes
  * @property {string} file
  * @property {string} module
  * @property {"native" | "managed" | "mark"} kind
@@ -38,8 +38,8 @@
 
 export const NO_TIME = -1;
 
-/** As in Go's net/http.Serve or Java's java/util/HashMap.get. */
-const PACKAGE_PATH = /^[\w./-]+\/(?=\w+[.:$])/;
+/** What comes before the last scope in net/http.Serve or v8::internal::Heap::Scavenge. */
+const OUTER_SCOPES = /^[\w./-]+\/(?=\w+[.:$])|^(\w+::)+(?=\w+(<\.\.\.>)?::)/;
 
 /**
  * Spells out the characters that are invisible or that reorder the text around them.
@@ -128,7 +128,7 @@ export function loadProfile(data) {
     /** @type {Func[]} */
     functions: data.functions.map(({ name, short, file, module, kind }) => ({
       name: visible(name),
-      short: visible(short ?? name).replace(PACKAGE_PATH, ""),
+      short: visible(short ?? name).replace(OUTER_SCOPES, ""),
       file: visible(file),
       module: visible(module),
       kind,

@@ -36,14 +36,15 @@ export function thinCaption(boxes) {
 }
 
 /**
- * The name, and the amount if room is left.
+ * The name, without its scope if room is short, and the amount if room is left.
  * @param {CanvasRenderingContext2D} context
  * @param {Box} box
  * @param {{left: number, right: number, middle: number}} area
  * @param {Scale} scale
  */
 function paintCaption(context, { face, amount }, { left, right, middle }, scale) {
-  const name = fitText(context, face.title, right - left);
+  let name = fitText(context, face.title, right - left);
+  if (name !== face.title) name = fitText(context, face.title.replace(/^\w+::/, ""), right - left);
   context.fillText(name, left, middle);
 
   const figure = formatAmount(amount, scale);

@@ -12,8 +12,8 @@ import { changeOf, weightOf } from "./samples.js";
 
 /** @type {Record<Face["kind"] | "match", Tone>} */
 const TONES = {
-  native: [25, 92, 73, 35],
-  inlined: [48, 88, 78, 29],
+  native: [23, 92, 74, 36],
+  inlined: [45, 88, 80, 25],
   managed: [152, 48, 70, 28],
   mark: [220, 8, 82, 32],
   group: [215, 55, 86, 32],

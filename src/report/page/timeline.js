@@ -82,10 +82,10 @@ export class Timeline {
   #computeLanes(type, filters) {
     const others = filters.filter(({ key }) => key !== this.#laneKey);
     const samples = selectSamples(this.#profile, type, others, null);
-    const lanes = this.#laneKey ? splitIntoLanes(samples, this.#laneKey) : [];
+    const lanes = splitIntoLanes(samples, this.#laneKey);
     const total = sumSamples(samples).after;
-    const title = this.#laneKey ? formatCount(lanes.length, "thread") : "all";
-    if (lanes.length === 1) return { sum: lanes[0], lanes: [], peak: 0 };
+    const title = lanes.length > 0 ? formatCount(lanes.length, "thread") : "all";
+    if (lanes.length === 1) return { sum: { ...lanes[0], samples, total }, lanes: [], peak: 0 };
     const peaks = lanes.map((lane) => sumByBin(lane.samples, this.#clock).peak);
     const peak = peaks.reduce((a, b) => Math.max(a, b), 0);
     return { sum: { value: "", title, samples, total }, lanes, peak };
