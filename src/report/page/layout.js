@@ -11,6 +11,8 @@
  */
 
 const THINNEST_BOX = 1.5;
+/** Laying out all of a deep bottom-up graph would take seconds. */
+const MOST_SLOTS_SEARCHED = 50_000;
 
 export class Layout {
   /** @type {Slot[][]} */
@@ -51,9 +53,15 @@ export class Layout {
   findWidest(test) {
     /** @type {Box | undefined} */
     let widest;
-    for (let depth = 0; this.row(depth).length > 0; depth++)
+    for (
+      let depth = 0, seen = 0;
+      this.row(depth).length > 0 && seen < MOST_SLOTS_SEARCHED;
+      depth++
+    ) {
+      seen += this.row(depth).length;
       for (const { box } of this.row(depth))
         if (box && box.weight > (widest?.weight ?? 0) && test(box)) widest = box;
+    }
     return widest;
   }
 
