@@ -42,6 +42,8 @@ void row_table_labels(const struct row_table *table, uint32_t labels, struct lab
 
 static bool table_add(struct row_table *table, const struct row *row)
 {
+    if (!ARRAY_RESERVE(&table->rows, 1))
+        return false;
     uint64_t hash = hash_mix(hash_mix(0, (uint64_t)row->stack << 32 | row->labels), row->time_ns);
     INDEX_FOR_EACH(id, &table->index, hash) {
         struct row *known = &table->rows.items[id - 1];
@@ -51,8 +53,7 @@ static bool table_add(struct row_table *table, const struct row *row)
             return true;
         }
     }
-    return ARRAY_RESERVE(&table->rows, 1) &&
-           index_add(&table->index, hash, (uint32_t)table->rows.count + 1) &&
+    return index_add(&table->index, hash, (uint32_t)table->rows.count + 1) &&
            ARRAY_PUSH(&table->rows, *row);
 }
 

@@ -252,9 +252,9 @@ int listener_open(struct loop *loop, struct collector *collector, struct session
     *listener = (struct listener){
         .loop = loop,
         .collector = collector,
-        .session = {session->settings, (uint32_t)getpid(), geteuid()},
+        .session = {session->settings, .tool_pid = (uint32_t)getpid(), .tool_uid = geteuid()},
         .sockets = {{-1, on_connection, listener}, {-1, on_connection, listener}},
-        .rest = {watch_sockets, listener},
+        .rest = {.fire = watch_sockets, .context = listener},
     };
     for (size_t i = 0; i < MAX_CALLERS; i++)
         listener->callers[i].watch.fd = -1;

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "collect/process.h"
 #include "collect/program.h"
 #include "collect/tally.h"
 #include "formats/pprof_write.h"
+#include "record/daemons.h"
 #include "record/epilogue.h"
 #include "record/launch.h"
 #include "record/listener.h"
@@ -170,15 +170,6 @@ static void write_profile(struct recording *recording, uint64_t end_ns)
     profile_destroy(profile);
 }
 
-static void note_daemons(struct collector *collector)
-{
-    for (struct process *process = NULL; (process = collector_next_running(collector, process));) {
-        char subject[2 * REGION_NAME_BYTES];
-        snprintf(subject, sizeof subject, "%s (%d)", process_name(process), process->pid);
-        pipeline_note(collector_pipeline(collector), "still_running", subject, 1);
-    }
-}
-
 /* Ends the recording and writes it. The command may run on. */
 static void finish(void *context)
 {
@@ -194,7 +185,7 @@ static void finish(void *context)
     if (!recording->tally)
         open_tally(recording);
     if (recording->has_exited)
-        note_daemons(recording->collector);
+        daemons_note(recording->collector, recording->pid);
     collector_finish(recording->collector);
     write_profile(recording, end_ns);
     recording->loop.stopped = recording->has_exited;

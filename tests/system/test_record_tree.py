@@ -93,6 +93,12 @@ def test_a_daemon_is_named_or_waited_for(tmp_path: Path) -> None:
     assert waited.profile.total() == pytest.approx(kernel_ns(waited.profile), rel=0.02)
 
 
+def test_a_daemon_that_never_reported_is_named(tmp_path: Path) -> None:
+    static = compile_program("programs/steps.c", "-D_GNU_SOURCE", "-static")
+    assert re.search(r"Still running .*: steps \(\d+\)",
+                     words(record(tmp_path, static, "daemon", "rest=3").stderr))
+
+
 def test_a_stripped_program_is_told(tmp_path: Path) -> None:
     stripped = compile_program("programs/steps.c", "-D_GNU_SOURCE", "-s")
     assert re.search(r"steps \(\d+\.\d% of the profile\) is stripped.* -g",
