@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "base/random.h"
+#include "support/failing_malloc.h"
 #include "support/fake_process.h"
 
 #include <errno.h>
@@ -386,6 +387,41 @@ static void survives_a_corrupt_region(void **state)
     assert_true(samples > 2000);
 }
 
+/* Returns how many samples the profile holds or admits to having dropped, or -1 if there is none.
+ */
+static int64_t record_with_what_memory_there_is(void)
+{
+    collector = collector_create(&(struct collector_options){.hold_bytes = 4 << 20});
+    tally = collector ? fake_attach_tally(collector) : NULL;
+    if (!tally || fake_process_join(process, collector) < 0)
+        return -1;
+    collector_drain(collector);
+    collector_finish(collector);
+    profile = tally_profile(tally, clock_now_ns(), NULL);
+    if (!profile)
+        return -1;
+    return fake_total(profile, VALUE_SAMPLES) + profile_note_total(profile, "dropped_samples");
+}
+
+static void survives_each_failed_allocation(void **state)
+{
+    if (!FAILING_MALLOC_WORKS)
+        skip();
+    size_t failures = 0;
+    do {
+        process = fake_process_create("first", F_SEAL_SHRINK);
+        profile = NULL;
+        write_sound_records();
+        failing_malloc_countdown = ++failures;
+        int64_t samples = record_with_what_memory_there_is();
+        tear_down(state);
+        if (samples != -1 && samples != 3)
+            fail_msg("%d samples when allocation %zu failed", (int)samples, failures);
+    } while (failing_malloc_countdown == 0);
+    failing_malloc_countdown = 0;
+    assert_true(failures > 50);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -400,6 +436,7 @@ int main(void)
         FIXTURE_TEST(refuses_a_region_that_could_fault),
         FIXTURE_TEST(drains_sooner_when_much_is_flowing),
         cmocka_unit_test(survives_a_corrupt_region),
+        cmocka_unit_test(survives_each_failed_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
