@@ -1,5 +1,4 @@
-/* Makes each allocation of each call fail in turn. The call must succeed, or say -ENOMEM and leave
- * nothing behind. */
+/* Stands in for the allocator, to make it fail or stall. */
 #include "support/self.h"
 
 #include <stdatomic.h>
@@ -12,9 +11,12 @@ void __libc_free(void *block);
 
 static atomic_long countdown; /* the allocation that brings it to 0 fails */
 static atomic_long live_count;
+static atomic_bool is_stalled;
 
 static bool must_fail(void)
 {
+    while (is_stalled)
+        usleep(1000);
     bool fails = --countdown == 0;
     if (fails)
         errno = ENOMEM;
@@ -117,7 +119,8 @@ static int write_file(void)
     return lark_profiler_write("frugal.pb.gz");
 }
 
-int main(void)
+/* Each call must succeed, or say -ENOMEM and leave nothing behind. */
+static void failures(void)
 {
     /* The C library keeps some blocks for good, from the first threads on. */
     OK(live_one_run());
@@ -134,5 +137,44 @@ int main(void)
     fail_each_allocation(read_everything);
     fail_each_allocation(write_file);
     BETWEEN(0, live_count - live_before, 0);
+}
+
+static atomic_long taken_count;
+
+static int count_walk(void *unused, const struct lark_registers *registers,
+                      struct lark_frame *frames, int capacity)
+{
+    (void)unused, (void)registers, (void)frames, (void)capacity;
+    taken_count++;
     return 0;
 }
+
+/* 300 samples of this depth are twice what the region holds. */
+NAMED static void flood(int depth) /* NOLINT(misc-no-recursion) */
+{
+    if (depth > 0)
+        flood(depth - 1);
+    for (long goal = taken_count + 300; depth == 0 && taken_count < goal;)
+        usleep(100);
+    spin(1);
+}
+
+static void losses(void)
+{
+    OK(lark_thread_set_hooks(
+        &(struct lark_hooks){.size = sizeof(struct lark_hooks), .walk = count_walk}));
+    OK(START(.trigger = LARK_INTERRUPTER, .depth = LARK_MAX_DEPTH));
+    double began = now();
+    is_stalled = true;
+    flood(4000);
+    is_stalled = false;
+    double lasted = now() - began;
+    OK(lark_profiler_stop());
+    struct lark_profiler_status status = status_now();
+    CHECK(status.lost_samples > 0);
+    CHECK(status.totals.samples + (long)status.lost_samples == taken_count);
+    BETWEEN(0.9e9 * lasted, status.totals.wall_ns, (double)status.duration_ns);
+    CHECK(total_under(snapshot_of(NULL), "[lost]").wall_ns >= (long)status.lost_samples * MS);
+}
+
+SCENES(SCENE(failures), SCENE(losses))

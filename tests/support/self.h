@@ -21,13 +21,17 @@
 /* Fails, with the figures, unless `value` lies between the bounds. */
 #define BETWEEN(low, value, high) check_between(__LINE__, #value, low, (double)(value), high)
 
-#define START(...)                                                                        \
-    lark_profiler_start(&(struct lark_profiler_options){.size = sizeof(struct lark_profiler_options), \
-                                                        __VA_ARGS__})
-#define SNAPSHOT(...) snapshot_of(&(struct lark_query){.size = sizeof(struct lark_query), __VA_ARGS__})
+#define START(...)                                       \
+    lark_profiler_start(&(struct lark_profiler_options){ \
+        .size = sizeof(struct lark_profiler_options), __VA_ARGS__})
+#define SNAPSHOT(...) \
+    snapshot_of(&(struct lark_query){.size = sizeof(struct lark_query), __VA_ARGS__})
 
 /* Defines main(), which runs the scene that its first argument names. */
-#define SCENE(function) {#function, function}
+#define SCENE(function)     \
+    {                       \
+#function, function \
+    }
 #define SCENES(...)                                              \
     int main(int argc, char **argv)                              \
     {                                                            \

@@ -1,5 +1,6 @@
 """A program profiles itself. Most checks are in the programs, beside the truth that they know."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -91,12 +92,19 @@ def test_churn_has_no_data_race(tmp_path: Path) -> None:
               f"-I{ROOT}/include", f"-I{ROOT}/tests", ROOT / "tests/programs/self_churn.c",
               *sources, BUILD / "src/liblark_reading.a", BUILD / "src/liblark_common.a",
               *libraries.split(), "-liberty", "-lunistring", "-lm", "-o", tmp_path / "churn")
-    done = run(tmp_path / "churn", "1000")
+    # ThreadSanitizer puts handlers off, so walks start from stale registers and read anywhere.
+    (tmp_path / "excused").write_text("race:memory_read\nrace:unwind_walk\n")
+    done = run(tmp_path / "churn", "1000",
+               env={**os.environ, "TSAN_OPTIONS": f"suppressions={tmp_path}/excused"})
     if "FATAL: ThreadSanitizer" in done.stderr:
         pytest.skip("this kernel lays memory out in a way that ThreadSanitizer cannot use")
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_each_allocation_may_fail(tmp_path: Path) -> None:
-    play(tmp_path, "no_memory")
-    assert read_profile(tmp_path / "frugal.pb.gz").under("main", "samples") >= 3
+    play(tmp_path, "no_memory", "failures")
+    assert read_profile(tmp_path / "frugal.pb.gz").under("failures", "samples") >= 3
+
+
+def test_a_stalled_collector_counts_every_loss(tmp_path: Path) -> None:
+    play(tmp_path, "no_memory", "losses")
