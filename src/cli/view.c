@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_PAGE "stacklark.html"
@@ -41,22 +40,6 @@ static bool take_option(void *context, int option, const char *value)
         return input_take_option(&settings->input, option, value);
     settings->output_path = value;
     return true;
-}
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file, other;
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && S_ISREG(file.st_mode) &&
-           file.st_dev == other.st_dev && file.st_ino == other.st_ino;
-}
-
-/* A page cannot be turned back into a profile, so it must not take one's place. */
-static bool check_output(const char *output, char *const *paths, size_t count)
-{
-    bool clashes = count == 0 && is_same_file(output, CLI_DEFAULT_FILE);
-    for (size_t i = 0; i < count; i++)
-        clashes |= is_same_file(output, paths[i]);
-    return !clashes || cli_error("the page would replace the profile %s", output);
 }
 
 static bool write_page(const char *page, const struct input *input, char *const *paths,
@@ -123,7 +106,7 @@ int command_view(int argc, char **argv)
 
     const char *page = settings.output_path ? settings.output_path : DEFAULT_PAGE;
     size_t file_count = (size_t)(argc - optind);
-    if (!check_output(page, argv + optind, file_count))
+    if (!input_check_spared(page, argv + optind, file_count))
         return CLI_MISUSED;
     if (!write_page(page, &settings.input, argv + optind, file_count))
         return CLI_FAILED;

@@ -144,16 +144,22 @@ static bool add_side(struct comparison *comparison, struct pool *names,
     return ok;
 }
 
+/* A change in total cost shows in every caller up to the root, and is surest where it arises. */
+static double prominence(const struct function_change *function)
+{
+    const struct change *change = comparison_main_change(function);
+    double size = fabs((double)change->delta);
+    return function->group == COMPARISON_TOTAL_CHANGED ? size / fmax(change->margin, 1) : size;
+}
+
 static int compare_functions(const void *left, const void *right)
 {
     const struct function_change *a = left;
     const struct function_change *b = right;
     if (a->group != b->group)
         return a->group < b->group ? -1 : 1;
-    int64_t size_a = llabs(comparison_main_change(a)->delta);
-    int64_t size_b = llabs(comparison_main_change(b)->delta);
-    if (size_a != size_b)
-        return size_a > size_b ? -1 : 1;
+    if (prominence(a) != prominence(b))
+        return prominence(a) > prominence(b) ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 

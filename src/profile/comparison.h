@@ -24,7 +24,7 @@ struct function_change {
 
 struct comparison {
     struct change overall;
-    /* By group, and then the largest first. Their margins hold for all functions at once. */
+    /* By group, and then the most telling first. The margins hold for all functions at once. */
     ARRAY(struct function_change) functions;
 };
 

@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#define NO_LINES "No sample has a source line: build with -g, or install the debug symbols."
+#define NO_LINES "No source lines; build with -g, or install the debug symbols."
 
 enum { CONTEXT_LINES = 2 };
 
@@ -14,36 +14,32 @@ struct listing {
     const struct profile *profile;
     struct table table;
     struct source_file source;
-    bool keeps_indents;
-    size_t missing; /* lines with a cost and no text */
+    bool is_one_file; /* its lines keep their indents, and need not name it */
+    size_t missing;   /* lines with a cost and no text */
 };
 
 static const struct table_column hot_columns[] = {
-    {"Self", "self", TABLE_COST},   {"Total", "total", TABLE_COST},
-    {"Line", NULL, TABLE_PLACE},    {"Function", "name", TABLE_NAME},
-    {"Source", "text", TABLE_TEXT}, {NULL, "file", TABLE_PLACE},
-    {NULL, "line", TABLE_COUNT},    {0},
+    {"Self", "self", TABLE_COST},     {"Total", "total", TABLE_COST},
+    {"Line", NULL, TABLE_NAME},       {"Function", "name", TABLE_NAME},
+    {"Source", "text", TABLE_REMARK}, {NULL, "file", TABLE_TEXT},
+    {NULL, "line", TABLE_COUNT},      {0},
 };
 
 static const struct table_column list_columns[] = {
     {"Self", "self", TABLE_COST},   {"Total", "total", TABLE_COST},
-    {"Line", NULL, TABLE_PLACE},    {NULL, "name", TABLE_NAME},
-    {"Source", "text", TABLE_TEXT}, {NULL, "file", TABLE_PLACE},
+    {"Line", NULL, TABLE_FIGURE},   {NULL, "name", TABLE_NAME},
+    {"Source", "text", TABLE_TEXT}, {NULL, "file", TABLE_TEXT},
     {NULL, "line", TABLE_COUNT},    {0},
 };
 
-static struct listing start_listing(const struct report *report, const struct table_column *columns,
-                                    cost_list *costs, enum costs_order order)
+static struct listing start_listing(const struct report *report, const struct table_column *columns)
 {
-    struct listing listing = {
+    return (struct listing){
         .profile = report->profile,
         .table = section_table(report, columns),
         .source.folder = report->request->source_folder,
-        .keeps_indents = order == COSTS_BY_PLACE,
+        .is_one_file = columns == list_columns,
     };
-    listing.table.failed = !costs_by_line(report->profile, report->type, costs);
-    costs_sort(costs, report->profile, order);
-    return listing;
 }
 
 static void add_line(struct listing *listing, const struct cost *cost)
@@ -53,11 +49,14 @@ static void add_line(struct listing *listing, const struct cost *cost)
     if (!text && cost->total.value == 0)
         return;
     listing->missing += !text;
-    if (text && !listing->keeps_indents)
+    if (text && !listing->is_one_file)
         text += strspn(text, " ");
     char place[NAME_MAX + sizeof ":4294967295"];
-    snprintf(place, sizeof place, "%.*s:%" PRId64, NAME_MAX, file ? basename(file) : "?",
-             cost->number);
+    if (listing->is_one_file)
+        snprintf(place, sizeof place, "%" PRId64, cost->number);
+    else
+        snprintf(place, sizeof place, "%.*s:%" PRId64, NAME_MAX, file ? basename(file) : "?",
+                 cost->number);
     table_add_row(&listing->table, (struct table_cell[]){
                                        {.number = cost->self.value},
                                        {.number = cost->total.value},
@@ -69,26 +68,25 @@ static void add_line(struct listing *listing, const struct cost *cost)
                                    });
 }
 
-static bool show_listing(struct report *report, const char *key, struct listing *listing,
-                         size_t left_out, const char *title, const char *name)
+static const char *advice(const struct listing *listing)
 {
-    source_file_free(&listing->source);
-    if (listing->table.cells.count == 0)
-        return section_show(report, key, &listing->table, 0, NO_LINES);
-    return section_show(report, key, &listing->table, left_out, "%s%s%s", title, name,
-                        listing->missing ? " (some sources were not found; see --source-dir)" : "");
+    return listing->missing ? " (source missing; see --source-dir)" : "";
 }
 
 bool section_lines(struct report *report, const char *subject)
 {
     (void)subject;
     cost_list costs = {0};
-    struct listing listing = start_listing(report, hot_columns, &costs, report->request->order);
+    struct listing listing = start_listing(report, hot_columns);
+    listing.table.failed = !costs_by_line(report->profile, report->type, &costs);
+    costs_sort(&costs, report->profile, report->request->order);
     size_t shown = section_limit(report, costs.count);
     for (size_t i = 0; i < shown; i++)
         add_line(&listing, &costs.items[i]);
     free(costs.items);
-    return show_listing(report, "lines", &listing, costs.count - shown, "Lines", "");
+    source_file_free(&listing.source);
+    return section_show(report, "lines", &listing.table, costs.count - shown, "%s%s",
+                        costs.count ? "Lines" : NO_LINES, advice(&listing));
 }
 
 /* Adds the lines from `first` up to but not `end`, of the function and file of `near`. */
@@ -105,32 +103,48 @@ static int64_t lesser(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* `lines` are of one function and one file, in order. */
+static bool show_file(struct report *report, const struct cost *lines, size_t count)
+{
+    struct listing listing = start_listing(report, list_columns);
+    int64_t unshown = 1;
+    for (size_t i = 0; i < count; i++) {
+        int64_t line = lines[i].number;
+        add_context(&listing, &lines[i], line - lesser(CONTEXT_LINES, line - unshown), line);
+        add_line(&listing, &lines[i]);
+        unshown = lesser(line + 1 + CONTEXT_LINES, i + 1 < count ? lines[i + 1].number : INT64_MAX);
+        add_context(&listing, &lines[i], line + 1, unshown);
+    }
+    source_file_free(&listing.source);
+    const char *file = section_file(report->profile, lines);
+    return section_show(report, "list", &listing.table, 0, "%s in %s%s",
+                        profile_text(report->profile, lines->name), file ? file : "?",
+                        advice(&listing));
+}
+
 static bool show_source(struct report *report, const struct cost *function)
 {
     const struct profile *profile = report->profile;
     cost_list costs = {0};
-    struct listing listing = start_listing(report, list_columns, &costs, COSTS_BY_PLACE);
+    bool ok = costs_by_line(profile, report->type, &costs);
     size_t count = 0;
     for (size_t i = 0; i < costs.count; i++)
         if (costs.items[i].name == function->name)
             costs.items[count++] = costs.items[i];
+    costs.count = count;
+    costs_sort(&costs, profile, COSTS_BY_PLACE);
 
-    int64_t unshown = 1; /* the first line of this file that is not in the table yet */
-    for (size_t i = 0; i < count; i++) {
-        const struct cost *cost = &costs.items[i];
-        bool file_goes_on =
-            i + 1 < count && section_file(profile, cost + 1) == section_file(profile, cost);
-        int64_t end =
-            lesser(cost->number + 1 + CONTEXT_LINES, file_goes_on ? cost[1].number : INT64_MAX);
-        add_context(&listing, cost, cost->number - lesser(CONTEXT_LINES, cost->number - unshown),
-                    cost->number);
-        add_line(&listing, cost);
-        add_context(&listing, cost, cost->number + 1, end);
-        unshown = file_goes_on ? end : 1;
+    for (size_t first = 0, end = 1; ok && end <= count; end++) {
+        if (end < count &&
+            section_file(profile, &costs.items[end]) == section_file(profile, &costs.items[first]))
+            continue;
+        ok = show_file(report, &costs.items[first], end - first);
+        first = end;
     }
     free(costs.items);
-    return show_listing(report, "list", &listing, 0, "Source of ",
-                        profile_text(profile, function->name));
+    struct table none = section_table(report, list_columns);
+    return ok && (count > 0 || section_show(report, "list", &none, 0, "%s: " NO_LINES,
+                                            profile_text(profile, function->name)));
 }
 
 bool section_list(struct report *report, const char *subject)

@@ -94,6 +94,34 @@ static void cut(const char *name, struct depths kept, char *out)
     *out = '\0';
 }
 
+/* What follows the first "::" that is outside all brackets, or NULL. */
+static const char *after_scope(const char *name)
+{
+    for (const char *next = name; *next; next += token_length(next)) {
+        if (starts_with(next, "::"))
+            return next + 2;
+        if (*next == '<' || *next == '(')
+            next = find_close(next);
+        if (!*next)
+            break;
+    }
+    return NULL;
+}
+
+/* The last scope stays, as it is the class of a method, unless it is only std. */
+static void drop_scopes(char *name, size_t columns)
+{
+    const char *start = name;
+    size_t width = terminal_text_width(name);
+    for (const char *rest; width > columns && (rest = after_scope(start)); start = rest) {
+        if (!after_scope(rest) && !starts_with(start, "std::"))
+            break;
+        size_t dropped = (size_t)(rest - start);
+        width -= dropped < width ? dropped : width;
+    }
+    memmove(name, start, strlen(start) + 1);
+}
+
 char *shorten_name(const char *name, size_t columns)
 {
     char *shortened = strdup(name);
@@ -102,5 +130,7 @@ char *shorten_name(const char *name, size_t columns)
             break;
         cut(name, cuts[i], shortened);
     }
+    if (shortened)
+        drop_scopes(shortened, columns);
     return shortened;
 }

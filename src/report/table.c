@@ -10,8 +10,9 @@ enum {
     GAP = 2,
     SHARE_COLUMNS = sizeof " 100.0%" - 1,
     NARROWEST_COLUMNS = 10,
+    NARROW_TERMINAL_COLUMNS = 60,
     /* With no terminal nothing is cut, but names are shortened to this, and no padding is wider. */
-    ROOMY_COLUMNS = 100,
+    ROOMY_COLUMNS = 80,
 };
 
 struct layout {
@@ -67,8 +68,12 @@ static struct quantity format_number(const struct table *table, enum table_kind 
 static size_t natural_width(const struct layout *layout, size_t column)
 {
     const struct table_column *format = &layout->table->columns[column];
+    bool is_narrow = layout->cuts && layout->terminal->columns < NARROW_TERMINAL_COLUMNS;
+    if (!format->heading || format->kind == TABLE_REMARK ||
+        (format->kind == TABLE_PLACE && is_narrow))
+        return 0;
     size_t widest = 0;
-    for (size_t row = 0; format->heading && row < layout->row_count; row++) {
+    for (size_t row = 0; row < layout->row_count; row++) {
         const struct table_cell *cell = cell_at(layout, row, column);
         size_t width = format->kind <= TABLE_COUNT
                            ? strlen(format_number(layout->table, format->kind, cell->number).text)
@@ -109,13 +114,6 @@ static void choose_widths(struct layout *layout)
     }
     for (size_t *slack; layout->cuts && used > limit + GAP && (slack = find_slack(layout)); used--)
         (*slack)--;
-    size_t last = layout->column_count;
-    while (layout->cuts && used > limit + GAP && last-- > 0) {
-        if (layout->table->columns[last].kind == TABLE_PLACE && layout->widths[last]) {
-            used -= layout->widths[last] + GAP;
-            layout->widths[last] = 0;
-        }
-    }
 }
 
 /* A name gets at least half of its column, and the guide loses its start. */
@@ -198,6 +196,25 @@ static void put_heading(struct layout *layout, size_t column)
     layout->pending_spaces += share;
 }
 
+/* A remark starts under the first column that holds text. */
+static void put_remarks(struct layout *layout, size_t row)
+{
+    const struct table_column *columns = layout->table->columns;
+    size_t indent = 0;
+    for (size_t i = 0; i < layout->column_count && columns[i].kind < TABLE_NAME; i++)
+        indent += layout->widths[i] ? layout->widths[i] + GAP : 0;
+    size_t room = layout->terminal->columns > indent ? layout->terminal->columns - indent : 0;
+    for (size_t i = 0; i < layout->column_count; i++) {
+        struct table_cell cell = *cell_at(layout, row, i);
+        if (columns[i].kind != TABLE_REMARK || width_of(cell.text) == 0)
+            continue;
+        layout->pending_spaces = indent;
+        cell.style = TERMINAL_DIM;
+        put(layout, cell, TABLE_TEXT, room);
+        fputc('\n', layout->terminal->out);
+    }
+}
+
 /* Line 0 holds the headings. */
 static void put_line(struct layout *layout, size_t line)
 {
@@ -212,6 +229,8 @@ static void put_line(struct layout *layout, size_t line)
         layout->pending_spaces += GAP;
     }
     fputc('\n', layout->terminal->out);
+    if (line > 0)
+        put_remarks(layout, line - 1);
 }
 
 bool table_print(struct table *table, const struct terminal *terminal)

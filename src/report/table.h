@@ -15,7 +15,8 @@ enum table_kind {
     TABLE_FIGURE, /* text that is set to the right and never cut */
     TABLE_NAME,   /* a function's name, shortened if need be */
     TABLE_TEXT,   /* loses its end if need be */
-    TABLE_PLACE,  /* a module or a file: dim, and the first to give up room */
+    TABLE_REMARK, /* text on a line of its own, beneath the row */
+    TABLE_PLACE,  /* a module: dim, the first to give up room, and not on a narrow terminal */
 };
 
 /* A column with no heading is only in JSON, and one with no key only on the terminal. A column of

@@ -43,9 +43,10 @@ def test_real_changes_come_first_and_in_absolute_terms(tmp_path: Path) -> None:
 
 
 def test_a_change_spread_over_callees_is_found_in_their_caller(tmp_path: Path) -> None:
-    files = pair(tmp_path, [ticks(f"caller;f{i}", 100) for i in range(50)],
-                 [ticks(f"caller;f{i}", 120) for i in range(50)])
-    assert (flagged(*files), flagged(*files, cost="total")) == ([], ["caller"])
+    files = pair(tmp_path, *([ticks("_start", 5000)] + [ticks(f"_start;caller;f{i}", count)
+                                                        for i in range(50)]
+                             for count in (100, 120)))
+    assert (flagged(*files), flagged(*files, cost="total")) == ([], ["caller", "_start"])
     assert "caller" in stacklark("diff", *files).split("through what they call")[1]
 
 
@@ -132,11 +133,11 @@ def test_the_page_is_written_even_when_the_gate_fails(tmp_path: Path) -> None:
 
 
 def test_real_recordings(tmp_path: Path) -> None:
-    """At the slowest usual tick, 100 Hz, 30% of 4 s is 3.9 standard deviations."""
+    """At the slowest usual tick, 100 Hz, 30% of 3.5 s is 3.7 standard deviations."""
     program = compile_program("programs/two_parts.c")
     first, second, slower = (
-        record(tmp_path, program, "0.5", seconds).path.rename(tmp_path / str(index))
-        for index, seconds in enumerate(["4", "4", "5.2"]))
+        record(tmp_path, program, "0.3", seconds).path.rename(tmp_path / str(index))
+        for index, seconds in enumerate(["3.5", "3.5", "4.55"]))
     assert flagged(first, second, cost="total") == flagged(first, second) == []
     assert gate("2", first, second) == 0
     named = flagged(first, slower, cost="total")

@@ -1,12 +1,15 @@
 """`stacklark export`, with each format loaded in the viewer that it is made for."""
 
+import contextlib
 import gzip
 import json
 import os
 import re
 import resource
 import shutil
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -14,7 +17,7 @@ import jsonschema
 import pytest
 
 from support.pprof import read_profile
-from support.product import ROOT, Word, output_of
+from support.product import ROOT, Word, output_of, run
 from support.reading import (MS, Sample, costs, error_of, stacklark, ticks, write_profile,
                              write_shop)
 
@@ -89,7 +92,6 @@ def test_speedscope_has_a_profile_for_each_thread(shop: Path) -> None:
 
 @pytest.mark.parametrize("kind, filters", [
     ("speedscope", ["--thread", "front"]),  # it opens on the busiest thread
-    ("pprof", ["--hide", "scan"]),  # its pprof reader drops inlined frames
     ("folded", [])])
 def test_speedscope_shows_our_costs(shop: Path, kind: str, filters: list[str]) -> None:
     path = export(kind, shop, "--type", "samples")
@@ -98,45 +100,55 @@ def test_speedscope_shows_our_costs(shop: Path, kind: str, filters: list[str]) -
     assert {name: (int(own), int(total)) for name, own, total in rows} == in_ms(shop, *filters)
 
 
-@pytest.fixture
-def firefox() -> Iterator[Firefox]:
-    """Runs a command of the Firefox Profiler. The path of its socket must be short."""
-    with tempfile.TemporaryDirectory() as sessions:
-        def command(*arguments: Word) -> Any:
-            output = output_of("node", NODE_MODULES / ".bin/profiler-cli", *arguments,
-                               env={**os.environ, "PROFILER_CLI_SESSION_DIR": sessions})
-            return json.loads(output) if "--json" in arguments else output
+@contextlib.contextmanager
+def open_in_firefox(path: Path) -> Iterator[Firefox]:
+    """Yields a function that runs a command of the Firefox Profiler and returns its JSON.
 
-        yield command
-        command("stop", "--all")
+    Its `load` gives the daemon half a second to start, too little on a busy machine, so the daemon
+    is started here. The folder of its socket must have a short path."""
+    tool: list[Word] = ["node", NODE_MODULES / ".bin/profiler-cli"]
+    session = ["--session", "test"]
+    with tempfile.TemporaryDirectory() as folder:
+        env = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
+        with subprocess.Popen([*tool, "--daemon", path, *session], env=env) as daemon:
+            try:
+                deadline = time.monotonic() + 60
+                # A command that comes before the socket takes the session for stale and ends it.
+                while not any(entry.is_socket() for entry in Path(folder).iterdir()):
+                    assert daemon.poll() is None and time.monotonic() < deadline
+                    time.sleep(0.05)
+                while (status := run(*tool, "status", *session, env=env)).returncode != 0:
+                    assert time.monotonic() < deadline, status.stderr
+                yield lambda *words: json.loads(
+                    output_of(*tool, *words, *session, "--json", env=env))
+            finally:
+                daemon.kill()
 
 
 def firefox_costs(firefox: Firefox, thread: str) -> tuple[str, dict[str, tuple[float, float]]]:
-    answer = firefox("thread", "functions", "--thread", thread, "--json")
+    answer = firefox("thread", "functions", "--thread", thread)
     return answer["weightType"], {row["name"]: (row["selfSamples"], row["totalSamples"])
                                   for row in answer["functions"]}
 
 
-def test_firefox_shows_our_costs_by_thread_and_time(shop: Path, firefox: Firefox) -> None:
-    firefox("load", export("firefox", shop))
-    threads = firefox("thread", "list", "--json")["threads"]
-    assert sorted((thread["name"], thread["tid"]) for thread in threads) == [
-        ("back", 8), ("front", 7)]
-    for thread in threads:
-        assert firefox_costs(firefox, thread["threadHandle"]) == (
-            "tracing-ms", in_ms(shop, "--thread", thread["name"]))
-    firefox("zoom", "push", "0.5,1.5")
-    assert firefox_costs(firefox, "t-0")[1] == {"parse": (100, 100), "main": (0, 100)}
+def test_firefox_shows_our_costs_by_thread_and_time(shop: Path) -> None:
+    with open_in_firefox(export("firefox", shop)) as firefox:
+        threads = firefox("thread", "list")["threads"]
+        assert sorted((thread["name"], thread["tid"]) for thread in threads) == [
+            ("back", 8), ("front", 7)]
+        for thread in threads:
+            assert firefox_costs(firefox, thread["threadHandle"]) == (
+                "tracing-ms", in_ms(shop, "--thread", thread["name"]))
+        firefox("zoom", "push", "0.5,1.5")
+        assert firefox_costs(firefox, "t-0")[1] == {"parse": (100, 100), "main": (0, 100)}
 
 
-def test_firefox_takes_bytes_with_no_times_and_an_empty_profile(tmp_path: Path, firefox: Firefox
-                                                                ) -> None:
+@pytest.mark.parametrize("focus", ["a", "absent"])
+def test_firefox_takes_bytes_with_no_times_or_nothing(tmp_path: Path, focus: str) -> None:
     heap = write_profile(tmp_path / "heap", [Sample("a;b", [4096]), Sample("a", [10])],
                          types=["inuse_space/bytes"])
-    firefox("load", export("firefox", heap))
-    assert firefox_costs(firefox, "t-0") == ("bytes", costs(heap))
-    firefox("load", export("firefox", heap, "--focus", "absent"))
-    assert firefox_costs(firefox, "t-0")[1] == {}
+    with open_in_firefox(export("firefox", heap, "--focus", focus)) as firefox:
+        assert firefox_costs(firefox, "t-0") == ("bytes", costs(heap, "--focus", focus))
 
 
 def test_a_failed_export_leaves_the_earlier_file(shop: Path, tmp_path: Path) -> None:

@@ -104,7 +104,8 @@ def test_hot_lines_have_their_text_wherever_the_source_has_moved(tmp_path: Path)
     lines = report_json("--lines", *folder, "-t", "samples", shop)["lines"]
     assert column(lines, "line", "name", "self", "text")[:2] == [
         (18, "alloc", 497, "code 18 \x1b\ufffd"), (9, "scan", 400, "code 9 \x1b\ufffd")]
-    assert r"app.c:18  alloc     code 18 \x1b\xff" in stacklark("report", "--lines", *folder, shop)
+    words = " ".join(stacklark("report", "--lines", *folder, shop).split())
+    assert r"49.7% app.c:18 alloc code 18 \x1b\xff 400 ms" in words
     listing = report_json("--list", "parse", *folder, "-t", "samples", shop)["list"]
     assert column(listing, "line", "self", "total") == [
         (3, 0, 0), (4, 0, 0), (5, 0, 400), (6, 100, 100), (7, 0, 0), (8, 0, 0)]
@@ -168,7 +169,7 @@ def test_every_view_fits_the_terminal(tmp_path: Path, columns: int) -> None:
                    thread="t" * 200) for depth in range(60)]
     path = write_profile(tmp_path / "p", forks)
     output = on_terminal("report", path, "--top", "--tree", "--bottom-up", "--lines", "--by=thread",
-                         "--callers=解析", columns=columns, NO_COLOR="1")
+                         "--callers=解析", "--list=level_1", columns=columns, NO_COLOR="1")
     assert max(map(width, output.splitlines())) <= columns
     assert "解析解析" in output
 

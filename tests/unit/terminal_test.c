@@ -43,7 +43,8 @@ static void names_lose_their_innermost_arguments_first(void **state)
     assert_shortened(name, 70, "std::list<std::pair<long, long> >::push(std::pair<long, long>&&)");
     assert_shortened(name, 55, "std::list<std::pair<...> >::push(std::pair<...>&&)");
     assert_shortened(name, 40, "std::list<...>::push(std::pair<...>&&)");
-    assert_shortened(name, 10, "std::list<...>::push(...)");
+    assert_shortened(name, 25, "std::list<...>::push(...)");
+    assert_shortened(name, 10, "list<...>::push(...)");
 }
 
 static void brackets_that_hold_no_arguments_stay(void **state)
