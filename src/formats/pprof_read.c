@@ -86,9 +86,10 @@ static uint32_t string_at(struct pprof_reader *reader, uint64_t index)
 
 static const struct id_entry *find_entry(const struct id_map *map, uint64_t file_id)
 {
+    if (!map->entries.items)
+        return NULL;
     /* Most writers count from 1, in order. */
-    if (file_id >= 1 && file_id <= map->entries.count &&
-        map->entries.items[file_id - 1].file_id == file_id)
+    if (file_id - 1 < map->entries.count && map->entries.items[file_id - 1].file_id == file_id)
         return &map->entries.items[file_id - 1];
     INDEX_FOR_EACH(position, &map->index, hash_mix(0, file_id)) {
         if (map->entries.items[position - 1].file_id == file_id)
