@@ -1,5 +1,6 @@
 #include "agent/handoff.h"
 
+#include "agent/aside.h"
 #include "agent/lifecycle.h"
 #include "base/raw_syscall.h"
 
@@ -95,7 +96,7 @@ static long share(long socket, const struct session *session, long fd, struct re
     return 0;
 }
 
-int handoff_region(const struct session *session, struct region **out)
+static int connect_and_share(const struct session *session, struct region **out)
 {
     long socket = connect_to(session, true);
     if (socket < 0)
@@ -110,4 +111,25 @@ int handoff_region(const struct session *session, struct region **out)
     }
     RAW_SYSCALL(SYS_close, socket);
     return (int)result;
+}
+
+struct handoff {
+    const struct session *session;
+    struct region **out;
+    int error;
+};
+
+static void attempt(void *argument)
+{
+    struct handoff *handoff = argument;
+    handoff->error = connect_and_share(handoff->session, handoff->out);
+}
+
+int handoff_region(const struct session *session, struct region **out)
+{
+    struct handoff handoff = {session, out, 0};
+    attempt(&handoff);
+    if (handoff.error == -EMFILE)
+        aside_run(attempt, &handoff);
+    return handoff.error;
 }

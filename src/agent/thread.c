@@ -129,6 +129,8 @@ static void on_thread_end(void *value)
     /* The program's destructors may still compute, or call us: let them go first. */
     if (thread->destructor_rounds++ == 0 && pthread_setspecific(end_key, thread) == 0)
         return;
+    /* Asynchronous cancellation could still strike, with our lock held. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     int saved_errno = errno;
     gate_close(thread, GATE_ENABLED);
     own_stage = ENDED;

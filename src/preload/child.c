@@ -1,9 +1,9 @@
 #include "preload/child.h"
 
+#include "agent/aside.h"
 #include "agent/guest.h"
 #include "base/raw_syscall.h"
 #include "preload/environment.h"
-#include "preload/masks.h"
 #include "preload/preload.h"
 
 #include <dlfcn.h>
@@ -11,8 +11,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <sched.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/single_threaded.h>
@@ -22,11 +20,7 @@
 enum {
     HEAD_BYTES = 256,     /* as much of a script's first line as the kernel reads */
     MAX_INTERPRETERS = 4, /* scripts that run scripts, as far as the kernel follows them */
-    ASIDE_STACK_BYTES = 4096,
 };
-
-/* clone under the name that sanitizers leave alone. */
-int __clone(int (*routine)(void *), void *stack, int flags, void *argument, ...);
 
 static const char *preload_path;
 static const char *agent_path;
@@ -181,27 +175,18 @@ struct examination {
     enum exec_note note;
 };
 
-static int examine(void *argument)
+static void examine(void *argument)
 {
     struct examination *examination = argument;
     examination->note = child_examine(AT_FDCWD, examination->path, examination->environment);
-    return 0;
 }
 
-/* On a momentary thread, which has a copy of the table of descriptors. */
 enum exec_note child_examine_aside(const char *path, char *const *environment)
 {
-    if (__libc_single_threaded)
-        return child_examine(AT_FDCWD, path, environment);
-
-    struct examination examination = {path, environment, EXEC_STARTING};
-    alignas(16) char stack[ASIDE_STACK_BYTES];
     int saved_errno = errno;
-    uint64_t mask = mask_change(SIG_SETMASK, MASK_ALL);
-    if (__clone(examine, stack + sizeof stack,
-                CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, &examination) < 0)
+    struct examination examination = {path, environment, EXEC_STARTING};
+    if (__libc_single_threaded || !aside_run(examine, &examination))
         examine(&examination);
-    mask_change(SIG_SETMASK, mask);
     errno = saved_errno;
     return examination.note;
 }

@@ -63,7 +63,7 @@ static int replace_program(struct exec exec, char *const *environment)
     int result = child_cannot_load_us(note) ? call_real_without_us(&exec, environment)
                                             : call_real(&exec, environment);
     actions_hide_ignored(ignored);
-    masks_take_over(MASK_IS_PROGRAMS);
+    masks_take_over();
     lark_private_note_exec(pid, path, EXEC_FAILED);
     return result;
 }

@@ -7,10 +7,10 @@
 #include <errno.h>
 #include <ucontext.h>
 
-void masks_take_over(enum mask_origin origin)
+void masks_take_over(void)
 {
     uint64_t mask = mask_current();
-    if (mask & MASK_GUEST || (origin == MASK_IS_PROGRAMS && mask & MASK_CARRIER))
+    if (mask != mask_for_kernel(mask))
         mask_change(SIG_SETMASK, mask_for_kernel(mask));
 }
 
@@ -39,8 +39,8 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
     if (error)
         return error;
     /* Something went round us and shut the ticks out. */
-    if (mask_from_set(&before) & MASK_GUEST)
-        masks_take_over(MASK_IS_INHERITED);
+    if (mask_from_set(&before) & MASK_GUEST && mask_current() & MASK_GUEST)
+        masks_take_over();
     if (old)
         mask_store(old, mask_for_program(mask_from_set(&before)));
     return 0;

@@ -77,10 +77,8 @@ static inline uint64_t mask_pending(void)
     return pending;
 }
 
-enum mask_origin { MASK_IS_PROGRAMS, MASK_IS_INHERITED };
-
-/* Translates the mask that the calling thread started with, and lets ticks in. */
-void masks_take_over(enum mask_origin origin);
+/* Translates the calling thread's real mask, which is the program's, and so lets ticks in. */
+void masks_take_over(void);
 
 /* Makes the calling thread's real mask the program's. */
 void masks_give_back(void);

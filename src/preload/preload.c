@@ -63,7 +63,7 @@ static void start_recording(const struct session *session)
     child_prepare();
     actions_take_over();
     altstack_take_over();
-    masks_take_over(MASK_IS_PROGRAMS);
+    masks_take_over();
     if (lark_private_attach(session) < 0) {
         give_everything_back(PRELOAD_IDLE);
         return;

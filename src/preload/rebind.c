@@ -42,20 +42,34 @@ static void rebind_slot(void **slot, const char *name)
     }
 }
 
+static bool is_stand_in(const void *function)
+{
+    const struct link_map *module = module_at(function);
+    return module != module_at(gnu_get_libc_version) && module != module_at(rebind_to_libc) &&
+           module != module_at(lark_private_attach);
+}
+
+static void rebind_module(const struct link_map *module)
+{
+    const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(module, DT_JMPREL);
+    const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(module, DT_SYMTAB);
+    const char *names = (const char *)dynamic_entry(module, DT_STRTAB);
+    size_t count =
+        calls && symbols && names ? dynamic_entry(module, DT_PLTRELSZ) / sizeof *calls : 0;
+    for (size_t i = 0; i < count; i++) {
+        void **slot = (void **)(module->l_addr + calls[i].r_offset);
+        const char *name = names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name;
+        if (is_stand_in(*slot) && !allocates(name))
+            rebind_slot(slot, name);
+    }
+}
+
 void rebind_to_libc(void)
 {
-    const struct link_map *libc = module_at(gnu_get_libc_version);
-    const struct link_map *ours[] = {module_at(rebind_to_libc), module_at(lark_private_attach)};
-    for (size_t i = 0; i < COUNT_OF(ours); i++) {
-        const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(ours[i], DT_JMPREL);
-        const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(ours[i], DT_SYMTAB);
-        const char *names = (const char *)dynamic_entry(ours[i], DT_STRTAB);
-        for (size_t j = 0; j < dynamic_entry(ours[i], DT_PLTRELSZ) / sizeof *calls; j++) {
-            void **slot = (void **)(ours[i]->l_addr + calls[j].r_offset);
-            const struct link_map *callee = module_at(*slot);
-            const char *name = names + symbols[ELF64_R_SYM(calls[j].r_info)].st_name;
-            if (callee != libc && callee != ours[0] && callee != ours[1] && !allocates(name))
-                rebind_slot(slot, name);
-        }
+    const struct link_map *preload = module_at(rebind_to_libc);
+    const struct link_map *agent = module_at(lark_private_attach);
+    if (preload && agent) {
+        rebind_module(preload);
+        rebind_module(agent);
     }
 }

@@ -26,16 +26,14 @@ static const long vital_calls[] = {
 
 /* If one of these fails, only the profile suffers. Children make some of them. */
 static const long other_calls[] = {
-    SYS_clock_gettime, SYS_clone,        SYS_close,        SYS_connect,      SYS_faccessat,
-    SYS_fcntl,         SYS_ftruncate,    SYS_futex,        SYS_getcwd,       SYS_getsockopt,
-    SYS_madvise,       SYS_memfd_create, SYS_mlock2,       SYS_mmap,         SYS_mprotect,
-    SYS_munlock,       SYS_munmap,       SYS_nanosleep,    SYS_newfstatat,   SYS_openat,
-    SYS_prctl,         SYS_pread64,      SYS_prlimit64,    SYS_read,         SYS_readlinkat,
-    SYS_sendmsg,       SYS_socket,       SYS_timer_create, SYS_timer_delete, SYS_timer_settime,
+    SYS_clock_gettime, SYS_clone,         SYS_close_range, SYS_tgkill,       SYS_close,
+    SYS_connect,       SYS_faccessat,     SYS_fcntl,       SYS_ftruncate,    SYS_futex,
+    SYS_getcwd,        SYS_getsockopt,    SYS_madvise,     SYS_memfd_create, SYS_mlock2,
+    SYS_mmap,          SYS_mprotect,      SYS_munlock,     SYS_munmap,       SYS_nanosleep,
+    SYS_newfstatat,    SYS_openat,        SYS_prctl,       SYS_pread64,      SYS_prlimit64,
+    SYS_read,          SYS_readlinkat,    SYS_sendmsg,     SYS_socket,       SYS_timer_create,
+    SYS_timer_delete,  SYS_timer_settime,
 };
-
-/* Likewise, and made only at rates above the kernel's tick. */
-static const long perf_calls[] = {SYS_close_range, SYS_perf_event_open, SYS_tgkill};
 
 static bool tolerates(const struct sock_fprog *filter, const long *calls, size_t count,
                       enum filter_verdict worst)
@@ -54,7 +52,7 @@ static bool spares_us(const struct sock_fprog *filter)
     return tolerates(filter, vital_calls, COUNT_OF(vital_calls), FILTER_ALLOWS) &&
            tolerates(filter, other_calls, COUNT_OF(other_calls), FILTER_REFUSES) &&
            (!(preload_settings.flags & SETTINGS_PERF_EVENTS) ||
-            tolerates(filter, perf_calls, COUNT_OF(perf_calls), FILTER_REFUSES));
+            filter_judge(filter, SYS_perf_event_open) != FILTER_PUNISHES);
 }
 
 static void before_seccomp(bool strict, long filter)

@@ -50,7 +50,7 @@ static const sigset_t *widen(long mask_address, sigset_t *room)
 
 /* Returns false for a call that is the kernel's business. Libraries test whether memory can be read
  * by passing it with an invalid operation, so such calls are never looked into. */
-static bool make_signal_call(long number, const long *words, long *result)
+static bool make_wrapped_call(long number, const long *words, long *result)
 {
     sigset_t set;
     int first = (int)words[0];
@@ -65,6 +65,11 @@ static bool make_signal_call(long number, const long *words, long *result)
         *result = signalfd(first, widen(words[1], &set), (int)words[3]);
     else if (number == SYS_sigaltstack)
         *result = sigaltstack((const stack_t *)words[0], (stack_t *)words[1]);
+    else if (number == SYS_execve)
+        *result = execve((const char *)words[0], (char **)words[1], (char **)words[2]);
+    else if (number == SYS_execveat)
+        *result = execveat(first, (const char *)words[1], (char **)words[2], (char **)words[3],
+                           (int)words[4]);
     else
         return false;
     return true;
@@ -82,7 +87,7 @@ EXPORTED long syscall(long number, ...)
 
     long result;
     sandbox_before_syscall(number, words[0], words[1], words[2]);
-    if (preload_recording() && make_signal_call(number, words, &result))
+    if (preload_recording() && make_wrapped_call(number, words, &result))
         return result;
     result = REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
     if (result == 0 && (number == SYS_clone || number == SYS_clone3))

@@ -17,7 +17,7 @@ struct call {
  * would make the allocator set up an arena for a thread that may never need one. */
 struct launch {
     atomic_bool taken;
-    enum mask_origin mask_origin;
+    bool has_own_mask; /* from its attributes, so nothing has translated it */
     size_t stack_bytes;
     struct call call;
 };
@@ -68,8 +68,7 @@ static struct launch *prepare_launch(const pthread_attr_t *attributes, struct ca
         attributes = &defaults;
     }
     sigset_t mask;
-    bool has_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0;
-    launch->mask_origin = has_mask ? MASK_IS_PROGRAMS : MASK_IS_INHERITED;
+    launch->has_own_mask = pthread_attr_getsigmask_np(attributes, &mask) == 0;
     pthread_attr_getstacksize(attributes, &launch->stack_bytes);
     launch->call = call;
     return launch;
@@ -81,8 +80,11 @@ __attribute__((noinline)) static struct call begin_thread(struct launch *launch)
 {
     struct call call = launch->call;
     if (preload_recording()) {
-        masks_take_over(launch->mask_origin);
+        /* A handler that never returned would leave the agent's lock held. */
+        uint64_t mask = mask_change(SIG_SETMASK, MASK_ALL);
         lark_private_thread_begin(call.routine, launch->stack_bytes);
+        mask_change(SIG_SETMASK,
+                    launch->has_own_mask || mask & MASK_GUEST ? mask_for_kernel(mask) : mask);
     }
     launch->taken = false;
     return call;

@@ -115,13 +115,16 @@ EXPORTED int usleep(useconds_t microseconds)
     return goes_on(&wait, result) ? sleep_for(time_left(&wait, &time), NULL) : result;
 }
 
-/* Its result is rounded down, so 0 can mean that it was interrupted. */
+/* Its result is rounded down, so only errno tells whether it was interrupted. */
 EXPORTED unsigned sleep(unsigned seconds)
 {
     struct wait wait = begin_wait(true);
+    errno = 0;
     unsigned seconds_left = REAL(sleep)(seconds);
-    if (!interrupted_by_us(&wait))
+    if (!goes_on(&wait, -1)) {
+        errno = errno ? errno : wait.saved_errno;
         return seconds_left;
+    }
     struct timespec time = *time_left(&wait, &(struct timespec){.tv_sec = seconds});
     return sleep_for(&time, &time) < 0 ? (unsigned)time.tv_sec : 0;
 }

@@ -24,7 +24,7 @@ static void write_files(void)
     burn(0.05);
     if (syscall(SYS_close_range, 3, ~0U, 0))
         for (long fd = 3, limit = sysconf(_SC_OPEN_MAX); fd < limit; fd++)
-            close(fd);
+            close((int)fd);
     for (int i = 0; i < FILES; i++) {
         int fd = open_file(i, O_RDWR | O_CREAT | O_TRUNC);
         if (fd != 3 + i)
@@ -47,7 +47,7 @@ static void check_files(void)
         if (read(fd, text, sizeof text) != ROUNDS * LINE)
             fail("file %d has the wrong length", i);
         for (int round = 0; round < ROUNDS; round++)
-            if (memcmp(text + round * LINE, line, LINE))
+            if (memcmp(text + round * LINE, line, LINE) != 0)
                 fail("file %d has the wrong contents", i);
         close(fd);
     }

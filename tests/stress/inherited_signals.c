@@ -5,9 +5,10 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 
 enum { BLOCKED = 1, IGNORED = 2, PENDING = 4, ANY_OTHER_BLOCKED = 8, NO_ENVIRONMENT = 16 };
-enum way { EXECVE, EXECLE, EXECVPE, FEXECVE, EXECVEAT, VFORK, SPAWN, SPAWNP, WAYS };
+enum way { EXECVE, EXECLE, EXECVPE, FEXECVE, EXECVEAT, BY_NUMBER, VFORK, SPAWN, SPAWNP, WAYS };
 
 static char *self;
 
@@ -37,6 +38,9 @@ static void replace(enum way way, char **arguments, char **environment)
         break;
     case EXECVEAT:
         execveat(AT_FDCWD, self, arguments, environment, 0);
+        break;
+    case BY_NUMBER:
+        syscall(SYS_execve, self, arguments, environment);
         break;
     default:
         execve(self, arguments, environment);

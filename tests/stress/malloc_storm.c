@@ -29,7 +29,7 @@ static unsigned char *make_block(size_t size, int how)
         fail("no usable block of %zu bytes", size);
 
     unsigned char *bytes = block;
-    if ((how == 1 && bytes[size - 1]) || (how == 2 && strcmp(block, "grown")))
+    if ((how == 1 && bytes[size - 1]) || (how == 2 && strcmp(block, "grown") != 0))
         fail("calloc or realloc gave the wrong contents");
     memcpy(bytes, &size, sizeof size);
     bytes[size - 1] = size % 251;

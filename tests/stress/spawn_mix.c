@@ -49,7 +49,7 @@ int main(void)
 
         char text[64] = "";
         FILE *output = popen("echo hello; exit 3", "r");
-        if (!output || !fread(text, 1, sizeof text - 1, output) || strcmp(text, "hello\n"))
+        if (!output || !fread(text, 1, sizeof text - 1, output) || strcmp(text, "hello\n") != 0)
             fail("popen gave '%s'", text);
         expect_3("popen", pclose(output));
     }

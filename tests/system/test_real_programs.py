@@ -49,7 +49,8 @@ def test_node(options: list[str], tmp_path: Path) -> None:
         console.log(eval(work), String(execSync('echo child')));
         new Worker(work, {eval: true}).on('exit', () => process.kill(process.pid, 'SIGWINCH'));
     """
-    assert record_same_as_alone(tmp_path, options, "node", "-e", script).stdout.count("resized") == 1
+    recording = record_same_as_alone(tmp_path, options, "node", "-e", script)
+    assert recording.stdout.count("resized") == 1
 
 
 def test_java(options: list[str], tmp_path: Path) -> None:

@@ -19,6 +19,7 @@ PARTLY_SAMPLED = {
     "exit_while_running.c": "threads that end before their first tick",
     "inherited_signals.c": "processes that end before their first tick",
     "fork_large.c": "system calls that last many ticks",
+    "interrupted_calls.c": "runs so brief that a busy scheduler fits them between ticks",
     "limits.c": "children with no room for a timer or a region",
     "sandboxes.c": "children that forbid sampling",
 }
@@ -46,9 +47,10 @@ def test_unharmed_and_sampled(name: str, options: list[str], tmp_path: Path) -> 
     ("handler_jumps.c", "leave_handler", 0.5),
     ("handler_jumps.c", "coroutine", 0.1),
     ("thread_starts.c", "check_mask", 0.2),
+    ("full_descriptors.c", "compute", 0.5),
     ("other_forks.c", "child_work", 0.175),
 ])
-def test_time_is_charged_where_signals_are_blocked(name: str, function: str, seconds: float,
+def test_time_is_charged_where_it_is_spent(name: str, function: str, seconds: float,
                                                    tmp_path: Path) -> None:
     """A tick that was kept waiting would charge all the time since to some later place."""
     profile = record(tmp_path, install_stress_program(name, tmp_path)).profile
