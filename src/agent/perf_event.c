@@ -46,6 +46,7 @@ static uint64_t kernel_ticks_ns(void)
 void perf_event_open_own(const struct recording *recording, struct thread *thread)
 {
     thread->perf_tried = true;
+    thread->charge_limit_ns = 0;
     struct opening opening = {
         .attributes = perf_attributes(recording->period_ns),
         .owner = {F_OWNER_TID, (pid_t)thread->state.tid},

@@ -24,7 +24,8 @@ struct thread {
     _Atomic uint32_t gate; /* see gate.h */
 
     /* The thread's own, while it is armed. */
-    uint64_t charged_cpu_ns; /* its CPU clock, up to where the time has been accounted for */
+    uint64_t charged_cpu_ns;  /* its CPU clock, up to where the time has been accounted for */
+    uint64_t charge_limit_ns; /* how far a perf event may charge before the clock is read again */
     uint64_t kernel_ticks_ns;
     void *_Atomic perf_page;
     bool perf_tried;

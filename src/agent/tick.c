@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "capture/sample.h"
 
-enum { MAX_PERIODS_AHEAD = 8 };
+#define MAX_NS_AHEAD (2 * NS_PER_MS)
 
 static char markers[TICK_PERF_EVENT];
 static int (*filter)(void *data);
@@ -39,18 +39,27 @@ static uint64_t min(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* A whole period, even just after the timer has taken all there was, or user time would lose to
+ * kernel time. The charge may run a little ahead of the clock for that, which also spares most
+ * samples the system call that reads it. */
+static uint64_t weigh_perf_sample(struct thread *thread, uint64_t period_ns)
+{
+    if (thread->charged_cpu_ns + period_ns > thread->charge_limit_ns)
+        thread->charge_limit_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + MAX_NS_AHEAD;
+    uint64_t room_ns =
+        thread->charge_limit_ns - min(thread->charge_limit_ns, thread->charged_cpu_ns);
+    return min(room_ns, period_ns);
+}
+
 /* The part of the thread's uncharged CPU time that this tick stands for. */
 static uint64_t weigh(const struct recording *recording, struct thread *thread,
                       enum tick_source source, uint64_t wall_ns)
 {
+    uint64_t period_ns = atomic_load_explicit(&recording->period_ns, memory_order_relaxed);
+    if (source == TICK_PERF_EVENT)
+        return weigh_perf_sample(thread, period_ns);
     uint64_t clock_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t uncharged_ns = clock_ns - min(clock_ns, thread->charged_cpu_ns);
-    uint64_t period_ns = atomic_load_explicit(&recording->period_ns, memory_order_relaxed);
-    /* A whole period, even just after the timer has taken all there was, or user time would lose to
-     * kernel time. The charge may run ahead of the clock for that, but not far. */
-    uint64_t limit_ns = clock_ns + MAX_PERIODS_AHEAD * period_ns;
-    if (source == TICK_PERF_EVENT)
-        return min(limit_ns - min(limit_ns, thread->charged_cpu_ns), period_ns);
     if (source == TICK_CPU_TIMER)
         return !thread->perf_page || perf_event_missed_tick(thread, uncharged_ns) ? uncharged_ns
                                                                                   : 0;

@@ -12,6 +12,8 @@
 
 EXPORTED THREAD_LOCAL struct lark_tags lark_thread_tags;
 
+#define MAX_NAME_AGE_NS (2 * NS_PER_MS)
+
 static const char isolate_key[] = "isolate";
 
 _Static_assert(sizeof isolate_key + CONTEXT_ISOLATE_NAME_BYTES + CONTEXT_LABEL_BYTES <=
@@ -51,11 +53,21 @@ static void describe(const struct recording *recording, const struct thread_stat
     sample->label_bytes = (uint16_t)size;
 }
 
-/* Asked each time, since a thread can be renamed in too many ways to watch, and be gone before the
- * collector could look. */
-static void read_thread_name(struct record_sample *sample)
+/* The kernel is asked, since a thread can be renamed in too many ways to watch, and be gone before
+ * the collector could look. */
+static void read_thread_name(char name[RECORD_THREAD_NAME_BYTES])
 {
-    RAW_SYSCALL(SYS_prctl, PR_GET_NAME, sample->thread_name);
+    RAW_SYSCALL(SYS_prctl, PR_GET_NAME, name);
+}
+
+/* At high rates that call would be a good part of a handler's time. */
+static void recall_thread_name(struct thread_state *thread, struct record_sample *sample)
+{
+    if (sample->head.time_ns - thread->named_ns > MAX_NAME_AGE_NS) {
+        thread->named_ns = sample->head.time_ns;
+        read_thread_name(thread->name);
+    }
+    memcpy(sample->thread_name, thread->name, sizeof thread->name);
 }
 
 struct record_sample *sample_build(const struct recording *recording, struct thread_state *thread,
@@ -67,7 +79,10 @@ struct record_sample *sample_build(const struct recording *recording, struct thr
         .head = {.kind = RECORD_SAMPLE, .time_ns = clock_now_ns()},
         .tid = thread->tid,
     };
-    read_thread_name(sample);
+    if (ucontext)
+        recall_thread_name(thread, sample);
+    else
+        read_thread_name(sample->thread_name);
 
     uint64_t *frames = scratch->record.words + record_words(sizeof *sample);
     struct stack_request request = {
@@ -125,7 +140,7 @@ void sample_write_unsampled(const struct recording *recording, uint32_t tid, con
     if (name)
         memcpy(record.sample.thread_name, name, sizeof record.sample.thread_name);
     else
-        read_thread_name(&record.sample);
+        read_thread_name(record.sample.thread_name);
     /* If there is no room, the time still shows, under the process. */
     recording_write(recording, &record.sample.head);
 }

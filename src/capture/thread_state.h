@@ -13,6 +13,8 @@ struct thread_state {
     uint32_t tid;
     uint64_t stack_low; /* never below the stack's true end; both 0 if it is not known */
     uint64_t stack_high;
+    uint64_t named_ns; /* when a handler last read `name` */
+    char name[RECORD_THREAD_NAME_BYTES];
     _Atomic bool has_hooks;
     struct lark_hooks hooks;
     _Atomic uint64_t waiting_since_ns; /* the first sample that waits for a safe point, or 0 */
