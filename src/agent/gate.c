@@ -14,7 +14,7 @@ void gate_wake_sleeper(const struct thread *thread)
         futex_wake(&gate_sleeper);
 }
 
-void gate_settle(struct thread *thread)
+static void await_sender(const struct thread *thread)
 {
     /* Naps, not yields: the interrupter may need this very CPU, and have a lower priority. */
     for (unsigned tries = 0; thread->gate & GATE_SENDING && tries < MAX_NAPS; tries++) {
@@ -22,6 +22,18 @@ void gate_settle(struct thread *thread)
         if (tries >= SPINS_BEFORE_NAP)
             RAW_SYSCALL(SYS_nanosleep, &nap, NULL);
     }
+}
+
+void gate_reset(struct thread *thread)
+{
+    thread->gate &= GATE_SENDING;
+    await_sender(thread);
+    thread->gate = 0;
+}
+
+void gate_settle(struct thread *thread)
+{
+    await_sender(thread);
     /* Pending signals are delivered on the way back from any system call. */
     if (thread->gate & GATE_PENDING)
         RAW_SYSCALL(SYS_getpid, 0);

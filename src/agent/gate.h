@@ -21,6 +21,10 @@ extern _Atomic uint32_t gate_sleeper;
 void gate_wake_sleeper(const struct thread *thread);
 void gate_settle(struct thread *thread);
 
+/* Closes the gate of a thread that has ended, and waits for the interrupter to let go of it, so
+ * that a signal meant for it cannot reach the next thread to use its struct. */
+void gate_reset(struct thread *thread);
+
 static inline void gate_open(struct thread *thread, enum gate_bit bit)
 {
     /* Either this sees the sleeper, or the sleeper's last look sees this. */

@@ -22,18 +22,19 @@ static bool is_open(const struct thread *thread, uint32_t gate)
 }
 
 /* Returns whether the thread's gate was open. */
-static bool interrupt(struct thread *thread, long pid, uint64_t weight_ns)
+static bool interrupt(struct thread *thread, long pid, uint64_t now_ns, uint64_t weight_ns)
 {
+    uint32_t claim = GATE_SENDING | (now_ns >= thread->rest_until_ns ? GATE_PENDING : 0);
     uint32_t gate = thread->gate;
     do {
         if (!is_open(thread, gate))
             return false;
-    } while (
-        !atomic_compare_exchange_weak(&thread->gate, &gate, gate | GATE_SENDING | GATE_PENDING));
+    } while (!atomic_compare_exchange_weak(&thread->gate, &gate, gate | claim));
 
-    /* A thread that has not yet taken the last signal gets one sample for both periods. */
+    /* A thread that rests, or has not yet taken the last signal, gets one sample for both periods.
+     */
     thread->owed_wall_ns += weight_ns;
-    if (!(gate & GATE_PENDING)) {
+    if (claim & ~gate & GATE_PENDING) {
         /* exec discards the pending signals of timers. Any other would kill the new program. */
         siginfo_t info = {.si_signo = sampling_signal(), .si_code = SI_TIMER};
         info.si_value = tick_value(TICK_INTERRUPTER);
@@ -102,7 +103,8 @@ static void *run(void *unused)
         uint64_t period_ns = current_period_ns;
         if (!period_ns)
             break;
-        uint64_t due_ns = (clock_now_ns() - round_ns) / period_ns * period_ns;
+        uint64_t now_ns = clock_now_ns();
+        uint64_t due_ns = (now_ns - round_ns) / period_ns * period_ns;
         if (!due_ns) {
             struct timespec deadline = timespec_from_ns(round_ns + period_ns);
             RAW_SYSCALL(SYS_futex, &changes, FUTEX_WAIT_BITSET_PRIVATE, seen_changes, &deadline,
@@ -112,7 +114,7 @@ static void *run(void *unused)
         round_ns += due_ns;
         bool any_open = false;
         for (struct thread *thread = thread_list; thread; thread = thread->next)
-            any_open |= interrupt(thread, pid, due_ns);
+            any_open |= interrupt(thread, pid, now_ns, due_ns);
         if (!any_open) {
             sleep_until_a_gate_opens();
             /* Back on the grid, or a thread would be sampled just after each enable. */

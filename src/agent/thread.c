@@ -96,7 +96,7 @@ static struct thread *take_thread(uint32_t tid)
 static void release(struct thread *thread, bool reusable)
 {
     found_count -= thread->life == THREAD_FOUND;
-    thread->gate = 0;
+    gate_reset(thread);
     thread->life = THREAD_POOLED;
     context_end_thread(thread);
     if (reusable) {

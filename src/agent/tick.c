@@ -104,9 +104,19 @@ static void take(const struct recording *recording, struct thread *thread, enum 
     sample_write(recording, sample);
 }
 
+/* Gives the thread as long to itself as the sample took, or deep stacks and slow hooks could leave
+ * it no time at a short period. A longer delay than the cap is likely a preemption. */
+static void end_interruption(struct thread *thread, uint64_t began_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    thread->rest_until_ns = now_ns + min(now_ns - began_ns, NS_PER_MS);
+    thread->gate &= ~(uint32_t)GATE_PENDING;
+}
+
 void tick_take(enum tick_source source, void *ucontext)
 {
     int saved_errno = errno;
+    uint64_t began_ns = source == TICK_INTERRUPTER ? clock_now_ns() : 0;
     struct thread *thread = CONTEXT_LOAD(&thread_self);
     struct recording *recording = recording_acquire();
     if (recording) {
@@ -117,6 +127,6 @@ void tick_take(enum tick_source source, void *ucontext)
         recording_release();
     }
     if (thread && source == TICK_INTERRUPTER)
-        thread->gate &= ~(uint32_t)GATE_PENDING;
+        end_interruption(thread, began_ns);
     errno = saved_errno;
 }

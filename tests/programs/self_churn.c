@@ -1,5 +1,5 @@
-/* Threads are born and die, enter and exit, disable and enable, at the shortest period, while
- * others restart the profiler and read it. Usage: self_churn COUNT */
+/* Threads are born and die, enter and exit, disable and enable, while others restart the profiler
+ * and read it. Usage: self_churn COUNT PERIOD_US */
 #include "support/self.h"
 
 #include <malloc.h>
@@ -10,6 +10,7 @@ enum { TENANTS = 2, BATCH = 16 };
 static const char *const names[TENANTS] = {"first", "the second tenant"};
 static lark_isolate *isolates[TENANTS];
 static long count;
+static uint64_t period_ns;
 static atomic_bool is_done;
 static atomic_long checked_count;
 
@@ -87,7 +88,7 @@ static void *read_on(void *unused)
 static void start(uint32_t round)
 {
     OK(START(.trigger = round % 4 == 3 ? LARK_CPU_TIMERS : LARK_INTERRUPTER,
-             .threads = 1 + round % 3, .period_ns = 50 * US, .history_samples = 500));
+             .threads = 1 + round % 3, .period_ns = period_ns, .history_samples = 500));
 }
 
 static void pause_briefly(void)
@@ -101,7 +102,7 @@ static void *restart_on(void *unused)
 {
     for (uint32_t round = 1; !is_done; round++) {
         pause_briefly();
-        OK(lark_profiler_set_period(round % 2 ? 50 * US : 60 * US));
+        OK(lark_profiler_set_period(period_ns + round % 2));
         OK(lark_profiler_set_depth(8 + round % 100));
         OK(lark_profiler_clear());
         pause_briefly();
@@ -129,8 +130,9 @@ static long mapped_bytes(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc == 3);
     count = strtol(argv[1], NULL, 10);
+    period_ns = strtoul(argv[2], NULL, 10) * US;
     mallopt(M_ARENA_MAX, 2);
     for (int i = 0; i < TENANTS; i++)
         isolates[i] = lark_isolate_create(names[i]);

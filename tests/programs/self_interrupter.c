@@ -87,6 +87,29 @@ static void no_eintr(void)
     CHECK(total_under(snapshot_of(NULL), "wait_often").samples > 50);
 }
 
+static double hook_seconds;
+
+static int walk_slowly(void *unused, const struct lark_registers *registers,
+                       struct lark_frame *frames, int capacity)
+{
+    (void)unused, (void)registers, (void)frames, (void)capacity;
+    double began = cpu_now();
+    burn(400e-6);
+    hook_seconds += cpu_now() - began;
+    return 0;
+}
+
+/* Each sample takes eight periods. */
+static void slow_samples(void)
+{
+    OK(lark_thread_set_hooks(
+        &(struct lark_hooks){.size = sizeof(struct lark_hooks), .walk = walk_slowly}));
+    OK(START(.trigger = LARK_INTERRUPTER, .period_ns = 50 * US));
+    hidden();
+    OK(lark_profiler_stop());
+    BETWEEN(400e-6, hook_seconds, 0.14);
+}
+
 /* How often the other threads have been given a CPU. */
 static long count_wakeups(void)
 {
@@ -144,4 +167,5 @@ static void no_wakeups(void)
     OK(lark_profiler_write("woken.pb.gz"));
 }
 
-SCENES(SCENE(weights), SCENE(disabled_time), SCENE(no_eintr), SCENE(no_wakeups))
+SCENES(SCENE(weights), SCENE(disabled_time), SCENE(no_eintr), SCENE(slow_samples),
+       SCENE(no_wakeups))
