@@ -31,7 +31,8 @@ struct collector *collector_create(const struct collector_options *options)
     struct pipeline *pipeline = &collector->pipeline;
     pipeline->start_ns = clock_now_ns();
     pipeline->hold_room_bytes = options->hold_bytes;
-    pipeline->symbolizer = symbolizer_create(options->background_symbols);
+    pipeline->symbolizer = options->symbolizer ? symbolizer_share(options->symbolizer)
+                                               : symbolizer_create(options->background_symbols);
     collector->execs.pipeline = pipeline;
     collector->interval_ns = FIRST_INTERVAL_NS;
     if (!pipeline->symbolizer || !stacks_init(&pipeline->stacks, pipeline->symbolizer)) {

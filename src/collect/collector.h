@@ -11,6 +11,7 @@ struct process;
 struct collector_options {
     bool background_symbols; /* name addresses on another thread while the recording goes on */
     size_t hold_bytes;       /* for samples whose generated code has no name yet; 0 holds none */
+    struct symbolizer *symbolizer; /* one to share, with all that it has read; or NULL */
 };
 
 /* Returns NULL if memory ran out. */

@@ -119,7 +119,7 @@ int lark_private_profiler_start(const struct lark_profiler_options *options,
         return -EINVAL;
     int cancel_state = enter();
     struct run *run = NULL;
-    int error = is_running ? -EBUSY : run_start(&chosen, filter, &run);
+    int error = is_running ? -EBUSY : run_start(&chosen, filter, current, &run);
     if (!error)
         replace_current(run);
     leave(cancel_state);

@@ -90,13 +90,16 @@ static struct region *map_region(void)
     return region;
 }
 
-static int prepare(struct run *run)
+static int prepare(struct run *run, const struct run *previous)
 {
     run->region = map_region();
     int error = run->region ? lark_private_prepare(run->region) : -ENOMEM;
     if (error)
         return error;
-    run->collector = collector_create(&(struct collector_options){0});
+    struct collector_options options = {
+        .symbolizer = previous ? collector_pipeline(previous->collector)->symbolizer : NULL,
+    };
+    run->collector = collector_create(&options);
     if (!run->collector)
         return -ENOMEM;
     run->ledger = ledger_create(collector_pipeline(run->collector), &run->options);
@@ -133,7 +136,7 @@ static int start_sampling(struct run *run, struct host_filter filter)
 }
 
 int run_start(const struct lark_profiler_options *options, struct host_filter filter,
-              struct run **out)
+              const struct run *previous, struct run **out)
 {
     struct run *run = malloc(sizeof *run);
     if (!run)
@@ -145,7 +148,7 @@ int run_start(const struct lark_profiler_options *options, struct host_filter fi
         .options = *options,
         .excused_cpu_ns = lark_private_cpu_ns(),
     };
-    int error = prepare(run);
+    int error = prepare(run, previous);
     if (!error)
         error = start_thread(run);
     if (!error)

@@ -34,9 +34,10 @@ struct run {
     uint64_t end_ns;
 };
 
-/* `options` have their defaults filled in. On success the caller has one hold. */
+/* `options` have their defaults filled in. The symbols that `previous` has read, if it is not NULL,
+ * are not read again. On success the caller has one hold. */
 int run_start(const struct lark_profiler_options *options, struct host_filter filter,
-              struct run **out);
+              const struct run *previous, struct run **out);
 
 /* These three are for a run that has not stopped. */
 void run_stop(struct run *run);

@@ -23,6 +23,7 @@ struct key {
 struct symbolizer {
     struct prefetcher *prefetcher; /* or NULL */
     descriptor_budget budget;
+    _Atomic unsigned shares;
 
     pthread_mutex_t lock;
     struct pool keys;
@@ -44,9 +45,15 @@ struct symbolizer *symbolizer_create(bool background)
     return symbolizer;
 }
 
+struct symbolizer *symbolizer_share(struct symbolizer *symbolizer)
+{
+    symbolizer->shares++;
+    return symbolizer;
+}
+
 void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-    if (!symbolizer)
+    if (!symbolizer || symbolizer->shares-- > 0)
         return;
     prefetcher_destroy(symbolizer->prefetcher);
     for (size_t i = 0; i < symbolizer->modules.count; i++)

@@ -1,5 +1,5 @@
 /* The modules of a recording, shared by all its processes.
- * Context: any thread, except that nothing may run beside symbolizer_destroy(). */
+ * Context: any thread, except that nothing may run beside the last symbolizer_destroy(). */
 #pragma once
 
 #include "symbols/module.h"
@@ -20,6 +20,9 @@ struct module_claim {
  * first such call, and blocks every signal. Returns NULL if memory ran out. */
 struct symbolizer *symbolizer_create(bool background);
 void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Returns it, and makes it last for one more symbolizer_destroy(). */
+struct symbolizer *symbolizer_share(struct symbolizer *symbolizer);
 
 /* Returns the module, the same one for the same build id, or else for the same file. Call it as
  * soon as a module is seen: it takes hold of the file, which may soon be deleted. That costs some
