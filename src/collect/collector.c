@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define MIN_INTERVAL_NS NS_PER_MS
@@ -14,6 +15,12 @@
 /* What we aim to find in a region at each drain. It has room for a burst of 16 times as much. */
 enum { TARGET_WORDS = REGION_LANE_WORDS };
 
+/* In nodes and frames. A compaction is due when the stacks have doubled, within these bounds. */
+enum { MIN_GROWTH = 50000, MAX_GROWTH = 1000000 };
+
+/* What one holder may keep at a compaction, so that none fills the table for the others. */
+enum { HOLDER_ROOM_NODES = 400000 };
+
 struct collector {
     struct pipeline pipeline;
     struct execs execs;
@@ -21,6 +28,7 @@ struct collector {
     struct process *processes; /* newest first */
     uint64_t ended_cpu_ns;
     uint64_t interval_ns;
+    size_t compacted_size; /* of the stacks, after the last compaction */
 };
 
 struct collector *collector_create(const struct collector_options *options)
@@ -202,6 +210,26 @@ void collector_finish(struct collector *collector)
     while (collector->processes)
         remove_process(collector, &collector->processes);
     execs_expire(&collector->execs, clock_now_ns(), true);
+}
+
+static size_t size_of(const struct stacks *stacks)
+{
+    return stacks->nodes.count + stacks->frames.count;
+}
+
+void collector_compact(struct collector *collector)
+{
+    struct stacks *stacks = &collector->pipeline.stacks;
+    size_t growth = MIN(MAX(collector->compacted_size, MIN_GROWTH), MAX_GROWTH);
+    struct stacks_move move;
+    if (size_of(stacks) < collector->compacted_size + growth || !stacks_move_begin(&move, stacks))
+        return;
+    for (struct sink *sink = collector->pipeline.sinks; sink; sink = sink->next) {
+        move.room_nodes = HOLDER_ROOM_NODES;
+        sink->move_stacks(sink, &move);
+    }
+    stacks_move_end(&move);
+    collector->compacted_size = size_of(stacks);
 }
 
 struct process *collector_next_running(struct collector *collector, struct process *process)

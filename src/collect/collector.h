@@ -52,6 +52,10 @@ void collector_flush(struct collector *collector);
 /* Flushes for the last time, tells each process that still runs to stop, and lets go of it. */
 void collector_finish(struct collector *collector);
 
+/* Forgets the stacks that nothing refers to any more, once there are enough for that to pay. A
+ * recording that has no end calls it every second or so. Every sink must have `move_stacks`. */
+void collector_compact(struct collector *collector);
+
 /* Steps through the processes that were running when last looked at. NULL gives the first. */
 struct process *collector_next_running(struct collector *collector, struct process *process);
 

@@ -253,3 +253,12 @@ bool rows_add(struct rows *rows, const struct sample *sample, uint64_t time_ns)
     memcpy(row.values, sample->values, sizeof row.values);
     return row.labels && table_add(&rows->table, &row);
 }
+
+void rows_move_stacks(struct rows *rows, struct stacks_move *move)
+{
+    /* If memory runs out here, the wrong stacks may be folded, or equal rows stay apart. */
+    sort_heaviest_first(rows);
+    for (size_t i = 0; i < rows->table.rows.count; i++)
+        rows->table.rows.items[i].stack = stacks_move(move, rows->table.rows.items[i].stack);
+    change_grain(rows, rows->grain);
+}

@@ -51,6 +51,9 @@ void rows_free(struct rows *rows);
 /* `time_ns` counts from the start of the rows. False, with nothing added, if memory ran out. */
 bool rows_add(struct rows *rows, const struct sample *sample, uint64_t time_ns);
 
+/* If the move runs out of room, it is the lightest stacks that get folded. */
+void rows_move_stacks(struct rows *rows, struct stacks_move *move);
+
 void row_table_labels(const struct row_table *table, uint32_t labels, struct labels *out);
 
 /* Values come from the program, so their sums wrap rather than overflow. */

@@ -3,6 +3,8 @@
 
 #include "collect/labels.h"
 
+struct stacks_move;
+
 /* The sample types, in the order of the file. */
 enum value_type {
     VALUE_SAMPLES,
@@ -41,5 +43,7 @@ struct sink {
     void (*take_sample)(struct sink *sink, const struct sample *sample);
     /* Something to count in the note `key`, about `subject` if that is not NULL. Optional. */
     void (*take_note)(struct sink *sink, const char *key, const char *subject, uint64_t amount);
+    /* Exchanges the ids of the stacks that it keeps. Only collector_compact() needs it. */
+    void (*move_stacks)(struct sink *sink, struct stacks_move *move);
     struct sink *next; /* the pipeline's */
 };

@@ -48,17 +48,9 @@ void stacks_free(struct stacks *stacks)
 
 void stacks_clear(struct stacks *stacks)
 {
-    struct stacks spare;
-    if (stacks_init(&spare, stacks->symbolizer)) {
-        struct stacks fresh = spare;
-        spare = *stacks;
-        spare.modules = fresh.modules;
-        spare.module_index = fresh.module_index;
-        fresh.modules = stacks->modules;
-        fresh.module_index = stacks->module_index;
-        *stacks = fresh;
-    }
-    stacks_free(&spare);
+    struct stacks_move move;
+    if (stacks_move_begin(&move, stacks))
+        stacks_move_end(&move);
 }
 
 bool stacks_copy(const struct stacks *stacks, struct stacks *out)
@@ -99,7 +91,7 @@ static uint32_t add_frame(struct stacks *stacks, struct stack_frame frame)
         !index_add(&stacks->frame_index, hash, id))
         return 0;
     stacks->frames.items[stacks->frames.count++] = frame;
-    if (frame.kind == STACK_FRAME_NATIVE)
+    if (frame.kind == STACK_FRAME_NATIVE && stacks->symbolizer)
         symbolizer_prefetch(stacks->symbolizer, stacks->modules.items[frame.source].module,
                             frame.address);
     return id;
@@ -181,4 +173,88 @@ uint32_t stacks_add_mark(struct stacks *stacks, const char *name)
 {
     uint32_t frame = stacks_mark_frame(stacks, name);
     return stacks_add(stacks, &frame, 1);
+}
+
+static void free_move(struct stacks_move *move)
+{
+    stacks_free(&move->to);
+    free(move->nodes);
+    free(move->frames);
+    free(move->path.items);
+}
+
+bool stacks_move_begin(struct stacks_move *move, struct stacks *stacks)
+{
+    *move = (struct stacks_move){
+        .from = stacks,
+        .nodes = calloc(stacks->nodes.count, sizeof *move->nodes),
+        .frames = calloc(stacks->frames.count, sizeof *move->frames),
+    };
+    /* With no symbolizer, which has been asked about these frames already. */
+    if (stacks_init(&move->to, NULL) && move->nodes && move->frames)
+        return true;
+    free_move(move);
+    return false;
+}
+
+static uint32_t move_frame(struct stacks_move *move, uint32_t id)
+{
+    if (move->frames[id])
+        return move->frames[id];
+    struct stack_frame frame = move->from->frames.items[id];
+    if (frame.kind == STACK_FRAME_NATIVE)
+        return move->frames[id] = add_frame(&move->to, frame);
+
+    const struct pool *texts = &move->from->texts;
+    struct source_frame lines[SOURCE_MAX_FRAMES];
+    size_t count;
+    const struct stack_line *known = stacks_lines(move->from, frame, &count);
+    for (size_t i = 0; i < count; i++)
+        lines[i] = (struct source_frame){pool_bytes(texts, known[i].function), "",
+                                         pool_bytes(texts, known[i].file), known[i].line,
+                                         known[i].first_line};
+    return move->frames[id] = add_named_frame(&move->to, frame.kind, lines, count);
+}
+
+/* Returns 0 if there was no room. */
+static uint32_t move_whole(struct stacks_move *move, uint32_t leaf)
+{
+    const struct stack_node *nodes = move->from->nodes.items;
+    uint32_t known = leaf;
+    for (move->path.count = 0; known && !move->nodes[known]; known = nodes[known].parent)
+        if (move->path.count == move->room_nodes || !ARRAY_PUSH(&move->path, known))
+            return 0;
+    move->room_nodes -= move->path.count;
+
+    uint32_t stack = move->nodes[known];
+    while (move->path.count > 0) {
+        uint32_t id = move->path.items[--move->path.count];
+        struct stack_node node = {stack, move_frame(move, nodes[id].frame)};
+        stack = move->nodes[id] = add_node(&move->to, node, STACKS_MAX_NODES);
+        if (!stack)
+            return 0;
+    }
+    return stack;
+}
+
+uint32_t stacks_move(struct stacks_move *move, uint32_t stack)
+{
+    uint32_t moved = move_whole(move, stack);
+    if (moved || !stack)
+        return moved;
+    return fold_frame(&move->to, move_frame(move, move->from->nodes.items[stack].frame));
+}
+
+void stacks_move_end(struct stacks_move *move)
+{
+    struct stacks old = *move->from;
+    struct stacks fresh = move->to;
+    move->to = old;
+    move->to.modules = fresh.modules;
+    move->to.module_index = fresh.module_index;
+    fresh.symbolizer = old.symbolizer;
+    fresh.modules = old.modules;
+    fresh.module_index = old.module_index;
+    *move->from = fresh;
+    free_move(move);
 }

@@ -1,8 +1,8 @@
 /* The frames and stacks of a recording, interned across its processes. Native frames stay as
  * addresses until a profile is built.
  *
- * An id indexes its array and holds for as long as the table does. Id 0 means none, which is also
- * the frame or module that a call returns when memory has run out. A stack is then folded. */
+ * An id indexes its array and holds until the table is cleared or moved. Id 0 means none, which is
+ * also the frame or module that a call returns when memory has run out. A stack is then folded. */
 #pragma once
 
 #include "support/pool.h"
@@ -82,6 +82,22 @@ uint32_t stacks_add_mark(struct stacks *stacks, const char *name);
 
 /* The stack's leaf alone, called by "[folded]", so that self time stays true. */
 uint32_t stacks_fold(struct stacks *stacks, uint32_t stack);
+
+/* Replaces a table by one that has only the stacks still in use. Between begin and end, whoever
+ * holds the id of a stack exchanges it through stacks_move(). Modules keep their ids. */
+struct stacks_move {
+    size_t room_nodes; /* the caller's to set: a stack that needs more new nodes gets folded */
+
+    /* Private. */
+    struct stacks *from, to;
+    uint32_t *nodes, *frames; /* the new id for each old one; 0 until it has moved */
+    ARRAY(uint32_t) path;
+};
+
+/* False, with nothing to end, if memory ran out. */
+bool stacks_move_begin(struct stacks_move *move, struct stacks *stacks);
+uint32_t stacks_move(struct stacks_move *move, uint32_t stack);
+void stacks_move_end(struct stacks_move *move);
 
 static inline const struct stack_line *stacks_lines(const struct stacks *stacks,
                                                     struct stack_frame frame, size_t *count)

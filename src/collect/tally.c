@@ -44,12 +44,18 @@ static void take_note(struct sink *sink, const char *key, const char *subject, u
     notes_count(&((struct tally *)sink)->notes, key, subject, amount);
 }
 
+static void move_stacks(struct sink *sink, struct stacks_move *move)
+{
+    rows_move_stacks(&((struct tally *)sink)->rows, move);
+}
+
 struct tally *tally_create(struct pipeline *pipeline, const struct tally_options *options)
 {
     struct tally *tally = calloc(1, sizeof *tally);
     if (!tally)
         return NULL;
-    tally->sink = (struct sink){.take_sample = take_sample, .take_note = take_note};
+    tally->sink = (struct sink){
+        .take_sample = take_sample, .take_note = take_note, .move_stacks = move_stacks};
     tally->pipeline = pipeline;
     tally->options = *options;
     if (!options->start_ns)

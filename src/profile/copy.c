@@ -130,7 +130,8 @@ static void copy_row(struct copier *copier, size_t index, const uint32_t *column
     }
     if (!has_value)
         return;
-    struct profile_row row = copier->source->rows.items[index];
+    const struct profile_row *replacements = copier->options.rows;
+    struct profile_row row = replacements ? replacements[index] : copier->source->rows.items[index];
     row.stack = copy_stack(copier, row.stack);
     row.labels = copy_labels(copier, row.labels);
     if (row.time_ns != PROFILE_NO_TIME)

@@ -6,8 +6,9 @@
 #define COPY_ALL_TYPES UINT32_MAX
 
 struct copy_options {
-    const bool *dropped_rows; /* by row; NULL drops none */
-    const bool *hidden_names; /* by string: frames to leave out; NULL hides none */
+    const bool *dropped_rows;       /* by row; NULL drops none */
+    const struct profile_row *rows; /* by row: what to copy in its place; NULL changes none */
+    const bool *hidden_names;       /* by string: frames to leave out; NULL hides none */
     int64_t time_offset_ns;
 };
 

@@ -14,6 +14,7 @@
 #include "record/rate.h"
 #include "record/relay.h"
 #include "record/scratch.h"
+#include "record/tap.h"
 #include "report/quantity.h"
 #include "report/warnings.h"
 #include "support/output_file.h"
@@ -61,13 +62,22 @@ static bool fail(struct recording *recording, const char *what, const char *subj
     return recording->options->complain("cannot %s %s: %s", what, subject, strerror(-error));
 }
 
-/* Brings every sink up to date with all that has happened so far. */
-static void catch_up(struct recording *recording)
+void recording_catch_up(struct recording *recording)
 {
     listener_poll(recording->listener);
     collector_look(recording->collector);
     listener_poll(recording->listener);
     collector_flush(recording->collector);
+}
+
+struct loop *recording_loop(struct recording *recording)
+{
+    return &recording->loop;
+}
+
+struct collector *recording_collector(struct recording *recording)
+{
+    return recording->collector;
 }
 
 static void open_tally(struct recording *recording)
@@ -81,11 +91,13 @@ static void open_tally(struct recording *recording)
                                               });
     if (recording->tally)
         pipeline_attach(pipeline, tally_sink(recording->tally));
+    if (options->tap)
+        options->tap->begin(options->tap);
 }
 
 static void end_delay(void *context)
 {
-    catch_up(context);
+    recording_catch_up(context);
     open_tally(context);
 }
 
@@ -179,7 +191,7 @@ static void finish(void *context)
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         loop_cancel_timer(&recording->loop, timers[i]);
     uint64_t end_ns = clock_now_ns();
-    catch_up(recording);
+    recording_catch_up(recording);
     listener_close(recording->listener);
     recording->listener = NULL;
     if (!recording->tally)
@@ -187,6 +199,8 @@ static void finish(void *context)
     if (recording->has_exited)
         daemons_note(recording->collector, recording->pid);
     collector_finish(recording->collector);
+    if (recording->options->tap)
+        recording->options->tap->end(recording->options->tap, end_ns);
     write_profile(recording, end_ns);
     recording->loop.stopped = recording->has_exited;
 }
@@ -236,7 +250,7 @@ static void on_exit_of_command(void *context)
 {
     struct recording *recording = context;
     if (recording->listener)
-        catch_up(recording); /* while the zombie still has its clock */
+        recording_catch_up(recording); /* while the zombie still has its clock */
     int status = 0;
     struct rusage usage = {0};
     wait4(recording->pid, &status, 0, &usage);
@@ -283,7 +297,7 @@ static bool prepare(struct recording *recording)
     if (error)
         return fail(recording, "preload", PRELOADING_LIBRARY ", which belongs with this program",
                     error);
-    return true;
+    return !options->tap || options->tap->open(options->tap, recording);
 }
 
 static void start_timer(struct recording *recording, struct loop_timer *timer,
@@ -348,6 +362,8 @@ int recording_run(const struct recording_options *options)
     }
 
     int status = prepare(&recording) ? run(&recording, &heritage) : RECORDING_FAILED;
+    if (options->tap)
+        options->tap->close(options->tap);
     listener_close(recording.listener);
     tally_destroy(recording.tally);
     collector_destroy(recording.collector);

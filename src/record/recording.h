@@ -17,6 +17,7 @@ struct recording_options {
     uint64_t duration_ns; /* 0 for no limit */
     bool wait_for_daemons;
     bool quiet;
+    struct tap *tap; /* or NULL; see tap.h */
     /* Prints one line about a failure. */
     __attribute__((format(printf, 1, 2))) bool (*complain)(const char *format, ...);
 };

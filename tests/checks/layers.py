@@ -20,9 +20,9 @@ BELOW: dict[str, list[str]] = {
     "collect": ["observe"],
     "formats": ["symbols", "profile"],
     "report": ["formats"],
-    "fleet": ["report", "collect"],
-    "record": ["fleet"],
-    "cli": ["record"],
+    "record": ["report", "collect"],
+    "fleet": ["record"],
+    "cli": ["fleet"],
 
     "embed": ["agent", "collect", "formats"],
 }

@@ -1,0 +1,27 @@
+/* Something that takes profiles from a recording while it goes on. All calls, both ways, are made
+ * on the loop's thread. */
+#pragma once
+
+#include "collect/collector.h"
+#include "record/loop.h"
+
+struct recording;
+
+/* A member of its owner. */
+struct tap {
+    /* Before the command starts. False, once it has said why, keeps the command from starting. */
+    bool (*open)(struct tap *tap, struct recording *recording);
+    /* The delay is over. */
+    void (*begin)(struct tap *tap);
+    /* The last sample has been delivered. The command may run on, so this must not wait. */
+    void (*end)(struct tap *tap, uint64_t end_ns);
+    /* Comes in any case, whichever of the others did, while the collector and the loop still are.
+     */
+    void (*close)(struct tap *tap);
+};
+
+struct loop *recording_loop(struct recording *recording);
+struct collector *recording_collector(struct recording *recording);
+
+/* Brings every sink up to date with all that has happened so far. Not after `end`. */
+void recording_catch_up(struct recording *recording);
