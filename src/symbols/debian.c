@@ -47,15 +47,31 @@ static char *name_debug_package(const char *list_name)
     return asprintf(&name, "%.*s-%s", size, list_name, suffix) < 0 ? NULL : name;
 }
 
+/* Most packages are named like their files, and reading every list takes many milliseconds. */
+static bool is_likely(const char *list_path, const char *path)
+{
+    enum { SHARED_LETTERS = 4 };
+    return strncasecmp(basename(list_path), basename(path), SHARED_LETTERS) == 0;
+}
+
+static const char *find_list(const glob_t *lists, const char *path, bool likely)
+{
+    for (size_t i = 0; i < lists->gl_pathc; i++)
+        if (is_likely(lists->gl_pathv[i], path) == likely && lists_path(lists->gl_pathv[i], path))
+            return lists->gl_pathv[i];
+    return NULL;
+}
+
 char *debian_debug_package(const char *path)
 {
     char *real_path = realpath(path, NULL);
     char *name = NULL;
     glob_t lists;
     if (real_path && glob("/var/lib/dpkg/info/*.list", GLOB_NOSORT, NULL, &lists) == 0) {
-        for (size_t i = 0; !name && i < lists.gl_pathc; i++)
-            if (lists_path(lists.gl_pathv[i], real_path))
-                name = name_debug_package(basename(lists.gl_pathv[i]));
+        const char *list = find_list(&lists, real_path, true);
+        if (!list)
+            list = find_list(&lists, real_path, false);
+        name = list ? name_debug_package(basename(list)) : NULL;
         globfree(&lists);
     }
     free(real_path);
