@@ -1,6 +1,7 @@
 /* Warm unwinding through distinct functions, beside libunwind and libgcc, in thread CPU time. */
-#include "../tests/support/own_target.h"
 #include "base/clock.h"
+#include "programs/chain.h"
+#include "support/own_target.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -17,7 +18,6 @@ struct walker {
 };
 
 static struct unwind_target target;
-static volatile int sink;
 
 static int walk_with_stacklark(void **frames, int capacity)
 {
@@ -47,23 +47,7 @@ __attribute__((noinline)) static void measure(void)
     }
 }
 
-/* Each function has a frame of its own size. */
-#define LINK(name, callee)                             \
-    __attribute__((noinline)) static void name(void)   \
-    {                                                  \
-        volatile int locals[1 + __COUNTER__ * 7 % 40]; \
-        locals[0] = sink;                              \
-        callee();                                      \
-        sink = locals[0];                              \
-    }
-#define LINK4(name, callee) \
-    LINK(name##a, callee) LINK(name##b, name##a) LINK(name##c, name##b) LINK(name, name##c)
-#define LINK16(name, callee) \
-    LINK4(name##e, callee) LINK4(name##f, name##e) LINK4(name##g, name##f) LINK4(name, name##g)
-LINK16(depth16, measure)
-LINK16(depth32, depth16)
-LINK16(depth48, depth32)
-LINK16(depth64, depth48)
+CHAIN64(depth64, measure)
 
 /* Loaded apart, because libunwind would otherwise replace the C library's backtrace. */
 static void *load(const char *library, const char *name)
