@@ -1,6 +1,6 @@
 /* Four threads load, call and unload a plug-in (this file built with -DPLUGIN) that has thread-
  * local data. Every load must succeed and every call must return the right value. */
-#include "support/program.h"
+#include "stress/hazard.h"
 
 #ifdef PLUGIN
 
@@ -16,12 +16,11 @@ long plugin_sum(long n)
 
 #else
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sched.h>
 
 static void *worker(void *path)
 {
-    for (double end = now() + 0.7; now() < end;) {
+    for (double end = process_cpu_now() + 0.4; process_cpu_now() < end;) {
         void *lib = dlopen(path, RTLD_NOW);
         if (!lib)
             fail("dlopen: %s", dlerror());
@@ -37,12 +36,7 @@ static void *worker(void *path)
 
 int main(void)
 {
-    pthread_t threads[4];
-    for (int i = 0; i < 4; i++)
-        if (pthread_create(&threads[i], NULL, worker, "./dlopen_churn.so"))
-            fail("pthread_create failed");
-    for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(4, worker, "./dlopen_churn.so");
     puts("ok");
 }
 

@@ -1,9 +1,6 @@
 /* Three threads set errno, by hand and by a failing call, and read it back after computing. errno
  * must start as zero in main() and must never change by itself. */
-#include "support/program.h"
-
-#include <errno.h>
-#include <pthread.h>
+#include "stress/hazard.h"
 
 static void expect_kept(int expected)
 {
@@ -29,11 +26,6 @@ int main(void)
 {
     if (errno)
         fail("errno is %d at the start of main", errno);
-    pthread_t threads[3];
-    for (int i = 0; i < 3; i++)
-        if (pthread_create(&threads[i], NULL, worker, NULL))
-            fail("pthread_create failed");
-    for (int i = 0; i < 3; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(3, worker, NULL);
     puts("ok");
 }

@@ -49,6 +49,13 @@ static inline bool is_pending(int signal)
     return sigismember(&set, signal);
 }
 
+static volatile sig_atomic_t resizes;
+
+static inline void count_resize(int signal)
+{
+    resizes += signal == SIGWINCH;
+}
+
 typedef void info_handler(int signal, siginfo_t *info, void *context);
 
 static inline void handle(int signal, info_handler *handler, int flags, sigset_t mask)
@@ -70,6 +77,16 @@ static inline void *join_thread(pthread_t thread)
     void *result;
     CHECK(pthread_join(thread, &result) == 0);
     return result;
+}
+
+/* Runs the routine on that many threads at once, and waits for them. */
+static inline void run_threads(int count, void *(*routine)(void *), void *argument)
+{
+    pthread_t threads[count];
+    for (int i = 0; i < count; i++)
+        threads[i] = start_thread(routine, argument);
+    for (int i = 0; i < count; i++)
+        join_thread(threads[i]);
 }
 
 static inline int status_of(pid_t child)

@@ -1,10 +1,8 @@
 /* Three threads write x86-64 code at either edge of an anonymous mapping, run it and unmap it, over
  * and over. Every generated function must return the right value (skipped on other processors). */
-#include "support/program.h"
+#include "stress/hazard.h"
 
-#include <pthread.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/mman.h>
 
 static const unsigned char routine[] = {
@@ -43,11 +41,6 @@ static void *worker(void *unused)
 
 int main(void)
 {
-    pthread_t threads[3];
-    for (int i = 0; i < 3; i++)
-        if (pthread_create(&threads[i], NULL, worker, NULL))
-            fail("pthread_create failed");
-    for (int i = 0; i < 3; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(3, worker, NULL);
     puts("ok");
 }

@@ -15,12 +15,6 @@ static const struct limit {
 };
 
 static const struct limit *limit;
-static volatile sig_atomic_t resizes;
-
-static void count_resize(int signal)
-{
-    resizes += signal == SIGWINCH;
-}
 
 static void *compute_on_thread(void *unused)
 {

@@ -1,14 +1,11 @@
 /* Six threads allocate, grow and free blocks of many sizes through every common call, and swap them
  * with each other. Blocks must keep their contents and alignment, and calloc() must return zeros.
  * */
-#include "support/program.h"
+#include "stress/hazard.h"
 
 #include <malloc.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { SLOTS = 512 };
 static _Atomic(unsigned char *) slots[SLOTS];
@@ -55,11 +52,6 @@ static void *worker(void *unused)
 
 int main(void)
 {
-    pthread_t threads[6];
-    for (int i = 0; i < 6; i++)
-        if (pthread_create(&threads[i], NULL, worker, NULL))
-            fail("pthread_create failed");
-    for (int i = 0; i < 6; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(6, worker, NULL);
     puts("ok");
 }

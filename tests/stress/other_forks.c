@@ -6,13 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-static volatile sig_atomic_t resizes;
-
-static void count_resize(int signal)
-{
-    resizes += signal == SIGWINCH;
-}
-
 static int child_work(void *ends_by_exec)
 {
     signal(SIGWINCH, count_resize);

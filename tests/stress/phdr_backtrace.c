@@ -1,11 +1,10 @@
 /* Four threads call dl_iterate_phdr() and backtrace() in a loop, as loggers and crash reporters do.
  * The walk must always find this program's code, and a backtrace from one place must keep its
  * depth. */
-#include "support/program.h"
+#include "stress/hazard.h"
 
 #include <execinfo.h>
 #include <link.h>
-#include <pthread.h>
 #include <stdint.h>
 
 static int find_code(struct dl_phdr_info *info, size_t size, void *found)
@@ -42,11 +41,6 @@ static void *worker(void *unused)
 
 int main(void)
 {
-    pthread_t threads[4];
-    for (int i = 0; i < 4; i++)
-        if (pthread_create(&threads[i], NULL, worker, NULL))
-            fail("pthread_create failed");
-    for (int i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(4, worker, NULL);
     puts("ok");
 }

@@ -26,12 +26,6 @@ static const struct rule {
 };
 
 static const struct rule *rule;
-static volatile sig_atomic_t resizes;
-
-static void count_resize(int signal)
-{
-    resizes += signal == SIGWINCH;
-}
 
 static void *compute(void *unused)
 {

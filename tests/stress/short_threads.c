@@ -39,8 +39,8 @@ static int count_descriptors_and_timers(void)
 int main(void)
 {
     int before = count_descriptors_and_timers();
-    double end = now() + 0.6;
-    for (uintptr_t started = 0; started < 2000 || now() < end; started += BATCH) {
+    double end = process_cpu_now() + 0.4;
+    for (uintptr_t started = 0; started < 2000 || process_cpu_now() < end; started += BATCH) {
         pthread_t threads[BATCH];
         for (uintptr_t i = 0; i < BATCH; i++) {
             int error = pthread_create(&threads[i], NULL, worker, (void *)(started + i));

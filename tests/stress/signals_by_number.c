@@ -6,13 +6,6 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 
-static volatile sig_atomic_t resizes;
-
-static void count_resize(int signal)
-{
-    resizes += signal == SIGWINCH;
-}
-
 static void reset_and_restore_actions(void)
 {
     uintptr_t saved[4], default_action[4] = {0};

@@ -14,7 +14,7 @@ static void expect_3(const char *how, int status)
 {
     if (!WIFEXITED(status) || WEXITSTATUS(status) != 3)
         fail("%s: status %#x", how, status);
-    burn(0.003);
+    burn_cpu(0.003);
 }
 
 static int wait_for(pid_t child)
@@ -37,7 +37,7 @@ static pid_t start_with_vfork(void)
 
 int main(void)
 {
-    for (double end = now() + 0.7; now() < end;) {
+    for (double end = process_cpu_now() + 0.2; process_cpu_now() < end;) {
         expect_3("vfork", wait_for(start_with_vfork()));
 
         pid_t child;

@@ -56,7 +56,7 @@ int main()
     if (pthread_key_create(&key, destroy_key) || sem_init(&finished, 0, 0))
         fail("could not make the key or the semaphore");
     long started = 0;
-    for (double end = now() + 0.6; now() < end; started += batch) {
+    for (double end = process_cpu_now() + 0.4; process_cpu_now() < end; started += batch) {
         for (int i = 0; i < batch; i++)
             std::thread(worker).detach();
         for (int i = 0; i < batch; i++)

@@ -40,6 +40,12 @@ static inline double cpu_now(void)
     return clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* The same for all the threads of the process. */
+static inline double process_cpu_now(void)
+{
+    return clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 /* The loops below are always inlined, so that their time belongs to the function that asks. */
 
 __attribute__((always_inline)) static inline void spin(int steps)

@@ -13,6 +13,7 @@ REPEATS = int(os.environ.get("STACKLARK_STRESS_REPEATS", "1"))
 # Much of their time goes where no tick can find it, so they need only have some samples.
 PARTLY_SAMPLED = {
     "short_threads.c": "threads that end before their first tick",
+    "tls_destructors.cpp": "threads that end before their first tick",
     "spawn_mix.c": "processes that end before their first tick",
     "fork_storm.c": "processes that end before their first tick",
     "exec_after_work.c": "programs that last two ticks",
@@ -51,7 +52,7 @@ def test_unharmed_and_sampled(name: str, options: list[str], tmp_path: Path) -> 
     ("other_forks.c", "child_work", 0.175),
 ])
 def test_time_is_charged_where_it_is_spent(name: str, function: str, seconds: float,
-                                                   tmp_path: Path) -> None:
+                                           tmp_path: Path) -> None:
     """A tick that was kept waiting would charge all the time since to some later place."""
     profile = record(tmp_path, install_stress_program(name, tmp_path)).profile
     assert profile.under(function) > 0.6 * seconds * 1e9
