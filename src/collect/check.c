@@ -10,6 +10,11 @@ static bool are_pairs_of_texts(const char *text, size_t size)
     return size == 0 || (text[size - 1] == '\0' && count % 2 == 0);
 }
 
+bool check_block(const struct record_block *block)
+{
+    return block->bytes <= RECORD_MAX_BLOCK_BYTES && (block->objects || !block->bytes);
+}
+
 bool check_sample(const struct record_head *head, uint64_t max_time_ns, struct checked_sample *out)
 {
     const struct record_sample *record = (const struct record_sample *)head;
@@ -20,6 +25,9 @@ bool check_sample(const struct record_head *head, uint64_t max_time_ns, struct c
     if (record->frame_count > RECORD_MAX_FRAMES || record->label_bytes > RECORD_MAX_LABEL_BYTES ||
         record_bytes(head) < sizeof *record + words * sizeof(uint64_t) + record->label_bytes ||
         record->cpu_ns > max_time_ns || record->wall_ns > max_time_ns || record->role > ROLE_HELPER)
+        return false;
+    if ((head->flags & SAMPLE_ALLOCATION) &&
+        !(record->block.objects && check_block(&record->block)))
         return false;
 
     const uint64_t *frames = (const uint64_t *)(record + 1);

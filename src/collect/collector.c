@@ -62,6 +62,7 @@ void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
+    collector->pipeline.sinks = NULL;
     while (collector->processes)
         remove_process(collector, &collector->processes);
     execs_free(&collector->execs);
@@ -86,10 +87,10 @@ static struct process *find_process(const struct collector *collector, pid_t pid
 }
 
 /* Takes over `view`, and on success `pidfd`. */
-static int add_region(struct collector *collector, struct region *region, struct view *view,
+static int add_region(struct collector *collector, const struct source *source, struct view *view,
                       int pidfd)
 {
-    struct image *image = image_create(&collector->pipeline, region, view);
+    struct image *image = image_create(&collector->pipeline, source, view);
     if (!image)
         return -ENOMEM;
     struct process *process = find_process(collector, view_process(view)->pid);
@@ -114,22 +115,23 @@ static int add_region(struct collector *collector, struct region *region, struct
 int collector_add_process(struct collector *collector, int memfd, int pidfd,
                           struct view_process identity)
 {
-    struct region *region;
-    int error = source_map(memfd, &region);
+    struct source source;
+    int error = source_map(memfd, &source);
     if (!error) {
-        identity.inner_pid = (pid_t)region->pid;
-        error = add_region(collector, region, view_of_process(identity), pidfd);
+        identity.inner_pid = (pid_t)source.region->pid;
+        error = add_region(collector, &source, view_of_process(identity), pidfd);
         if (error)
-            source_unmap(region);
+            source_unmap(&source);
     }
     if (error && pidfd >= 0)
         close(pidfd);
     return error;
 }
 
-int collector_add_self(struct collector *collector, struct region *region)
+int collector_add_self(struct collector *collector, struct region *region, bool has_blocks)
 {
-    return add_region(collector, region, view_of_self(), -1);
+    struct source source = {.region = region, .has_blocks = has_blocks};
+    return add_region(collector, &source, view_of_self(), -1);
 }
 
 void collector_excuse(struct collector *collector, uint64_t cpu_ns)
@@ -219,11 +221,20 @@ static size_t size_of(const struct stacks *stacks)
 
 void collector_compact(struct collector *collector)
 {
-    struct stacks *stacks = &collector->pipeline.stacks;
     size_t growth = MIN(MAX(collector->compacted_size, MIN_GROWTH), MAX_GROWTH);
+    if (size_of(&collector->pipeline.stacks) >= collector->compacted_size + growth)
+        collector_compact_now(collector);
+}
+
+void collector_compact_now(struct collector *collector)
+{
+    struct stacks *stacks = &collector->pipeline.stacks;
     struct stacks_move move;
-    if (size_of(stacks) < collector->compacted_size + growth || !stacks_move_begin(&move, stacks))
+    if (!stacks_move_begin(&move, stacks))
         return;
+    move.room_nodes = HOLDER_ROOM_NODES;
+    for (struct process *process = collector->processes; process; process = process->next)
+        heap_move_stacks(&process->image->heap, &move);
     for (struct sink *sink = collector->pipeline.sinks; sink; sink = sink->next) {
         move.room_nodes = HOLDER_ROOM_NODES;
         sink->move_stacks(sink, &move);
@@ -238,6 +249,13 @@ struct process *collector_next_running(struct collector *collector, struct proce
     while (process && process->has_ended)
         process = process->next;
     return process;
+}
+
+void collector_show_heaps(struct collector *collector, struct sink *sink)
+{
+    for (struct process *process = NULL; (process = collector_next_running(collector, process));)
+        if (process->image->source.has_blocks)
+            sink->take_heap(sink, &process->image->heap);
 }
 
 uint64_t collector_ended_cpu_ns(const struct collector *collector)

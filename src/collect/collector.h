@@ -29,7 +29,7 @@ int collector_add_process(struct collector *collector, int memfd, int pidfd,
 
 /* Takes the region of our own process, which must stay mapped until collector_finish().
  * Returns 0 or -ENOMEM. */
-int collector_add_self(struct collector *collector, struct region *region);
+int collector_add_self(struct collector *collector, struct region *region, bool has_blocks);
 
 /* Says that so much more of our own process's CPU time is not the program's, and is not owed. */
 void collector_excuse(struct collector *collector, uint64_t cpu_ns);
@@ -55,9 +55,14 @@ void collector_finish(struct collector *collector);
 /* Forgets the stacks that nothing refers to any more, once there are enough for that to pay. A
  * recording that has no end calls it every second or so. Every sink must have `move_stacks`. */
 void collector_compact(struct collector *collector);
+void collector_compact_now(struct collector *collector);
 
 /* Steps through the processes that were running when last looked at. NULL gives the first. */
 struct process *collector_next_running(struct collector *collector, struct process *process);
+
+/* Gives `sink`, which need not be attached, the live heap of each running process as of the last
+ * drain. Flush first, or the blocks whose samples are held back are under [lost]. */
+void collector_show_heaps(struct collector *collector, struct sink *sink);
 
 /* The CPU time accounted for in processes that have ended or been let go of. */
 uint64_t collector_ended_cpu_ns(const struct collector *collector);

@@ -1,11 +1,13 @@
 #include "collect/image.h"
 
 #include "base/clock.h"
+#include "collect/allocations.h"
 #include "wire/session.h"
 
 #include <stdlib.h>
 
-struct image *image_create(struct pipeline *pipeline, struct region *region, struct view *view)
+struct image *image_create(struct pipeline *pipeline, const struct source *source,
+                           struct view *view)
 {
     struct image *image = view ? calloc(1, sizeof *image) : NULL;
     if (!image) {
@@ -15,8 +17,11 @@ struct image *image_create(struct pipeline *pipeline, struct region *region, str
     const struct view_process *process = view_process(view);
     image->pipeline = pipeline;
     image->view = view;
-    image->source.region = region;
+    image->source = *source;
+    image->heap = (struct heap){
+        .stacks = &pipeline->stacks, .process = image->name, .pid = (uint32_t)process->pid};
     image->tids.process = (struct tid_pair){(uint32_t)process->inner_pid, (uint32_t)process->pid};
+    struct region *region = source->region;
     memcpy(image->name, region->name, sizeof image->name - 1);
 
     /* A region that seems to have been made outside the recording is in a time namespace. */
@@ -34,6 +39,7 @@ void image_destroy(struct image *image)
     generated_free(&image->generated);
     waiting_free(&image->waiting);
     journal_free(&image->journal);
+    heap_free(&image->heap);
     tids_free(&image->tids);
     view_release(image->view);
     free(image->modules.items);
@@ -186,6 +192,8 @@ static void deliver(struct image *image, const struct checked_sample *checked)
         .values[VALUE_CPU_NS] = (int64_t)record->cpu_ns,
         .values[VALUE_WALL_NS] = (int64_t)record->wall_ns,
     };
+    if (record->head.flags & SAMPLE_ALLOCATION)
+        allocations_describe(image, record, &labels, &sample);
     pipeline_deliver(image->pipeline, &sample);
 }
 
@@ -204,6 +212,8 @@ static void take_framed(void *context, const struct checked_sample *sample)
 void image_take_sample(struct image *image, const struct checked_sample *sample)
 {
     tids_outer(&image->tids, sample->record->tid); /* while the thread is there to be asked */
+    if (sample->record->head.flags & SAMPLE_ALLOCATION)
+        allocations_take_birth(image, sample->record);
     if (!sample->positions || !waiting_add_sample(&image->waiting, sample))
         take_framed(image, sample);
 }

@@ -4,6 +4,7 @@
 
 #include "collect/check.h"
 #include "collect/generated.h"
+#include "collect/heap.h"
 #include "collect/journal.h"
 #include "collect/pipeline.h"
 #include "collect/source.h"
@@ -22,6 +23,7 @@ struct image {
     struct generated generated;
     struct waiting waiting;
     struct tids tids;
+    struct heap heap;
     char name[REGION_NAME_BYTES];
     uint64_t clock_shift_ns; /* ours less the program's, which differ in a time namespace */
     uint64_t read_ns;        /* when the lanes were last copied, on our clock */
@@ -30,7 +32,8 @@ struct image {
 };
 
 /* Takes over the caller's hold on `view`. Returns NULL if memory ran out. */
-struct image *image_create(struct pipeline *pipeline, struct region *region, struct view *view);
+struct image *image_create(struct pipeline *pipeline, const struct source *source,
+                           struct view *view);
 
 /* Leaves the region mapped. */
 void image_destroy(struct image *image);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "collect/allocations.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -45,16 +46,17 @@ struct process *process_create(struct image *image, struct execs *execs, int pid
 
 static void let_go_of_image(struct process *process)
 {
-    struct region *region = process->image->source.region;
+    struct source source = process->image->source;
     image_destroy(process->image);
     if (!process->is_self) {
-        atomic_store(&region->stop, 1);
-        source_unmap(region);
+        atomic_store(&source.region->stop, 1);
+        source_unmap(&source);
     }
 }
 
 void process_destroy(struct process *process)
 {
+    allocations_finish(process->image, process->has_ended ? IMAGE_EXITED : IMAGE_LEFT_RUNNING);
     let_go_of_image(process);
     if (process->pidfd >= 0)
         close(process->pidfd);
@@ -168,6 +170,8 @@ static bool take_record(struct process *process, const struct record_head *recor
         return take_sample(process, record);
     case RECORD_EXEC:
         return take_exec(process, record);
+    case RECORD_SHRINK:
+        return allocations_take_shrink(process->image, record);
     case RECORD_MANAGED:
         return waiting_add_frames(&process->image->waiting, record);
     default:
@@ -226,6 +230,7 @@ size_t process_drain(struct process *process, struct batch *batch, bool last)
     for (size_t i = 0; i < batch->entries.count; i++)
         image->source.corrupt_count += !take_record(process, batch_record(batch, i));
     take_time_counters(process);
+    allocations_end_drain(image);
     take_counts(image);
     return words;
 }
@@ -256,6 +261,7 @@ void process_replace_image(struct process *process, struct image *image, struct 
     /* The clock may have been read since the exec, and what came after is the new program's. */
     uint64_t end_ns = atomic_load(&process->image->source.region->end_cpu_ns);
     settle_until(process, end_ns < process->clock_ns ? end_ns : process->clock_ns);
+    allocations_finish(process->image, IMAGE_REPLACED);
     let_go_of_image(process);
     process->image = image;
     process->advanced_ns = 0;

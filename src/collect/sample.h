@@ -37,6 +37,11 @@ struct sample {
     int64_t values[VALUE_TYPE_COUNT];
 };
 
+/* One allocation that holds the sample and its labels, or NULL if memory ran out. */
+struct sample *sample_copy(const struct sample *sample);
+
+struct heap;
+
 /* A receiver, which is a member of its owner. What it is given lasts only for the call. Samples
  * come in time order within one drain of one process, except for those that were held back. */
 struct sink {
@@ -45,5 +50,9 @@ struct sink {
     void (*take_note)(struct sink *sink, const char *key, const char *subject, uint64_t amount);
     /* Exchanges the ids of the stacks that it keeps. Only collector_compact() needs it. */
     void (*move_stacks)(struct sink *sink, struct stacks_move *move);
+    /* Samples bring alloc values, and heaps bring inuse values: that of each running process on
+     * collector_show_heaps(), and with `keeps_remains` also what each leaves when it ends. */
+    void (*take_heap)(struct sink *sink, const struct heap *heap);
+    bool keeps_remains;
     struct sink *next; /* the pipeline's */
 };

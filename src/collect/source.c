@@ -11,35 +11,36 @@
 
 /* A file that shrinks would kill its reader with SIGBUS, and so would one that runs out of huge
  * pages. The seals are asked for first, since only a file in memory has any. */
-static bool is_safe_to_map(int memfd)
+static bool is_safe_to_map(int memfd, struct stat *status)
 {
-    struct stat status;
     struct statfs file_system;
     int seals = fcntl(memfd, F_GET_SEALS);
     return seals >= 0 && (seals & F_SEAL_SHRINK) && fstatfs(memfd, &file_system) == 0 &&
-           file_system.f_type == TMPFS_MAGIC && fstat(memfd, &status) == 0 &&
-           status.st_size >= (off_t)sizeof(struct region);
+           file_system.f_type == TMPFS_MAGIC && fstat(memfd, status) == 0 &&
+           status->st_size >= (off_t)sizeof(struct region);
 }
 
-int source_map(int memfd, struct region **out)
+int source_map(int memfd, struct source *out)
 {
-    if (!is_safe_to_map(memfd))
+    struct stat status;
+    if (!is_safe_to_map(memfd, &status))
         return -EPROTO;
+    bool has_blocks = status.st_size >= (off_t)region_size(true);
     struct region *region =
-        mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+        mmap(NULL, region_size(has_blocks), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
     if (region == MAP_FAILED)
         return -errno;
+    *out = (struct source){.region = region, .has_blocks = has_blocks};
     if (region->magic != REGION_MAGIC) {
-        source_unmap(region);
+        source_unmap(out);
         return -EPROTO;
     }
-    *out = region;
     return 0;
 }
 
-void source_unmap(struct region *region)
+void source_unmap(const struct source *source)
 {
-    munmap(region, sizeof *region);
+    munmap(source->region, region_size(source->has_blocks));
 }
 
 /* Copies the ring's next record to the spare room after the batch's words. */

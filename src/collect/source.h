@@ -2,11 +2,12 @@
 #pragma once
 
 #include "support/array.h"
-#include "wire/region.h"
+#include "wire/blocks.h"
 
-/* Zero it, and set `region`. */
+/* Zero it, and set the first two. */
 struct source {
     struct region *region;
+    bool has_blocks; /* the table of live blocks follows it */
     uint64_t lane_tails[REGION_LANES];
     uint64_t journal_tail;
     uint64_t counters_seen[COUNTER_COUNT];
@@ -26,8 +27,8 @@ struct batch {
 
 /* Maps a region that came from another process. Returns 0, -EPROTO if the file is not one or could
  * fault its reader, or another negative errno. */
-int source_map(int memfd, struct region **out);
-void source_unmap(struct region *region);
+int source_map(int memfd, struct source *out);
+void source_unmap(const struct source *source);
 
 /* Replaces the batch with what the lanes hold. Read the journal before using it. */
 void source_read_lanes(struct source *source, struct batch *batch);

@@ -46,13 +46,6 @@ void stacks_free(struct stacks *stacks)
     index_free(&stacks->node_index);
 }
 
-void stacks_clear(struct stacks *stacks)
-{
-    struct stacks_move move;
-    if (stacks_move_begin(&move, stacks))
-        stacks_move_end(&move);
-}
-
 bool stacks_copy(const struct stacks *stacks, struct stacks *out)
 {
     *out = (struct stacks){.symbolizer = stacks->symbolizer};

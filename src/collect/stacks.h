@@ -1,7 +1,7 @@
 /* The frames and stacks of a recording, interned across its processes. Native frames stay as
  * addresses until a profile is built.
  *
- * An id indexes its array and holds until the table is cleared or moved. Id 0 means none, which is
+ * An id indexes its array and holds until the table is moved. Id 0 means none, which is
  * also the frame or module that a call returns when memory has run out. A stack is then folded. */
 #pragma once
 
@@ -52,9 +52,6 @@ struct stacks {
 /* False if memory ran out. Either way, stacks_free() ends it. */
 bool stacks_init(struct stacks *stacks, struct symbolizer *symbolizer);
 void stacks_free(struct stacks *stacks);
-
-/* Forgets every frame and stack, but not the modules. If memory ran out, nothing changes. */
-void stacks_clear(struct stacks *stacks);
 
 /* Makes a copy that can be read and named while the original grows, but not added to. False if
  * memory ran out. Either way, stacks_free() ends it. */

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "collect/heap_rows.h"
 #include "collect/notes.h"
-#include "collect/rows.h"
+#include "profile/peak.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct tally {
     struct pipeline *pipeline;
     struct tally_options options;
     struct rows rows;
+    struct heap_rows heaps;
     struct notes notes;
     int64_t totals[VALUE_TYPE_COUNT];
     uint64_t cpu_ns_by_quality[QUALITY_COUNT];
@@ -47,6 +49,19 @@ static void take_note(struct sink *sink, const char *key, const char *subject, u
 static void move_stacks(struct sink *sink, struct stacks_move *move)
 {
     rows_move_stacks(&((struct tally *)sink)->rows, move);
+    heap_rows_move_stacks(&((struct tally *)sink)->heaps, move);
+}
+
+static void take_heap(struct sink *sink, const struct heap *heap)
+{
+    struct tally *tally = (struct tally *)sink;
+    if (tally->options.types >> VALUE_INUSE_BYTES & 1)
+        heap_rows_add(&tally->heaps, heap, tally->options.start_ns);
+}
+
+void tally_forget_heaps(struct tally *tally)
+{
+    heap_rows_clear(&tally->heaps);
 }
 
 struct tally *tally_create(struct pipeline *pipeline, const struct tally_options *options)
@@ -56,14 +71,27 @@ struct tally *tally_create(struct pipeline *pipeline, const struct tally_options
         return NULL;
     tally->sink = (struct sink){
         .take_sample = take_sample, .take_note = take_note, .move_stacks = move_stacks};
+    tally->sink.take_heap = take_heap;
+    tally->sink.keeps_remains = options->keeps_remains;
     tally->pipeline = pipeline;
     tally->options = *options;
     if (!options->start_ns)
         tally->options.start_ns = clock_now_ns();
     size_t max_rows = options->max_rows ? options->max_rows : TALLY_DEFAULT_MAX_ROWS;
-    rows_init(&tally->rows, &pipeline->stacks,
-              max_rows > TALLY_MIN_ROWS ? max_rows : TALLY_MIN_ROWS);
+    max_rows = max_rows > TALLY_MIN_ROWS ? max_rows : TALLY_MIN_ROWS;
+    if (options->types >> VALUE_INUSE_BYTES & 1)
+        max_rows = heap_rows_init(&tally->heaps, &pipeline->stacks, max_rows);
+    rows_init(&tally->rows, &pipeline->stacks, max_rows);
     return tally;
+}
+
+/* Either way, rows_free() ends the copy. */
+static bool copy_rows(const struct rows *rows, struct rows *copy)
+{
+    *copy = (struct rows){.grain = rows->grain};
+    return ARRAY_APPEND(&copy->table.rows, &rows->table.rows) &&
+           pool_copy(&rows->table.label_sets, &copy->table.label_sets) &&
+           pool_copy(&rows->wide_keys, &copy->wide_keys);
 }
 
 struct tally *tally_copy(const struct tally *tally, struct pipeline *pipeline)
@@ -73,12 +101,11 @@ struct tally *tally_copy(const struct tally *tally, struct pipeline *pipeline)
         return NULL;
     *copy = *tally;
     copy->pipeline = pipeline;
-    copy->rows = (struct rows){.grain = tally->rows.grain};
+    bool has_rows = copy_rows(&tally->rows, &copy->rows);
+    has_rows &= copy_rows(&tally->heaps.at[HEAP_NOW], &copy->heaps.at[HEAP_NOW]);
+    has_rows &= copy_rows(&tally->heaps.at[HEAP_AT_PEAK], &copy->heaps.at[HEAP_AT_PEAK]);
     copy->notes = (struct notes){0};
-    if (ARRAY_APPEND(&copy->rows.table.rows, &tally->rows.table.rows) &&
-        pool_copy(&tally->rows.table.label_sets, &copy->rows.table.label_sets) &&
-        pool_copy(&tally->rows.wide_keys, &copy->rows.wide_keys) &&
-        pool_copy(&tally->notes.names, &copy->notes.names) &&
+    if (has_rows && pool_copy(&tally->notes.names, &copy->notes.names) &&
         ARRAY_APPEND(&copy->notes.amounts, &tally->notes.amounts))
         return copy;
     tally_destroy(copy);
@@ -91,6 +118,7 @@ void tally_destroy(struct tally *tally)
         return;
     pipeline_detach(tally->pipeline, &tally->sink);
     rows_free(&tally->rows);
+    heap_rows_free(&tally->heaps);
     notes_free(&tally->notes);
     free(tally);
 }
@@ -141,9 +169,8 @@ static void describe(const struct tally *tally, uint64_t end_ns, struct profile 
     profile->duration_ns = end_ns > start_ns ? (int64_t)(end_ns - start_ns) : 0;
 }
 
-static void note_lost_labels(const struct rows *rows, struct profile *profile)
+static void note_lost_labels(const struct rows *rows, unsigned losses, struct profile *profile)
 {
-    unsigned losses = rows->grain.losses;
     if (losses & LOSS_TID)
         profile_add_note(profile, "dropped_label", "tid");
     if (losses & LOSS_PID)
@@ -169,16 +196,25 @@ static void add_notes(const struct tally *tally, struct profile *profile)
     for (int quality = 0; quality < QUALITY_COUNT; quality++)
         profile_add_note(profile, quality_keys[quality], "%" PRIu64,
                          tally->cpu_ns_by_quality[quality]);
-    if (tally->dropped_count)
-        profile_add_note(profile, "dropped_samples", "%" PRIu64, tally->dropped_count);
-    note_lost_labels(&tally->rows, profile);
+    uint64_t dropped_count = tally->dropped_count + tally->heaps.dropped_count;
+    if (dropped_count)
+        profile_add_note(profile, "dropped_samples", "%" PRIu64, dropped_count);
+    const struct rows *live = &tally->heaps.at[HEAP_NOW];
+    note_lost_labels(&tally->rows, tally->rows.grain.losses, profile);
+    note_lost_labels(live, live->grain.losses & ~tally->rows.grain.losses, profile);
+    if (tally->heaps.peak_bytes) {
+        profile_add_note(profile, "peak_bytes", "%" PRId64, tally->heaps.peak_bytes);
+        profile_add_note(profile, "peak_ns", "%" PRIu64, tally->heaps.peak_ns);
+    }
     notes_write(&tally->notes, profile);
 }
 
-static uint32_t add_labels(struct profile *profile, const struct row_table *table, uint32_t id)
+/* `peak` is NULL, or the values of a row of the peak. */
+static uint32_t add_labels(struct profile *profile, const struct row_table *table, uint32_t id,
+                           const int64_t *peak)
 {
     /* The shortest label takes four bytes. */
-    struct profile_label list[LABELS_TEXT_BYTES / 4 + 2];
+    struct profile_label list[LABELS_TEXT_BYTES / 4 + 4];
     size_t count = 0;
     struct labels labels;
     row_table_labels(table, id, &labels);
@@ -191,31 +227,59 @@ static uint32_t add_labels(struct profile *profile, const struct row_table *tabl
     for (struct label label = {0}; labels_next(&labels, &label);)
         list[count++] = (struct profile_label){.key = profile_string(profile, label.key),
                                                .text = profile_string(profile, label.value)};
+    if (peak) {
+        list[count++] = (struct profile_label){profile_string(profile, PEAK_OBJECTS_LABEL),
+                                               .number = peak[VALUE_INUSE_OBJECTS]};
+        list[count++] = (struct profile_label){profile_string(profile, PEAK_SPACE_LABEL),
+                                               .number = peak[VALUE_INUSE_BYTES]};
+    }
     return profile_add_labels(profile, list, count);
 }
 
-static bool add_rows(const struct tally *tally, const struct naming *naming,
-                     struct profile *profile)
+static bool add_rows(const struct tally *tally, const struct row_table *table,
+                     const struct naming *naming, struct profile *profile)
 {
-    const struct row_table *table = &tally->rows.table;
     uint32_t *labels = calloc(table->label_sets.entries.count + 1, sizeof *labels);
     if (!labels)
         return false;
     for (size_t i = 0; i < table->rows.count; i++) {
         const struct row *row = &table->rows.items[i];
         if (!labels[row->labels])
-            labels[row->labels] = add_labels(profile, table, row->labels);
+            labels[row->labels] = add_labels(profile, table, row->labels, NULL);
         int64_t values[VALUE_TYPE_COUNT];
         for (int type = 0, count = 0; type < VALUE_TYPE_COUNT; type++)
             if (has_type(tally, type))
                 values[count++] = row->values[type];
+        uint64_t time_ns = row->time_ns - row->time_ns % tally->rows.grain.bucket_ns;
         profile_add_row(profile,
                         (struct profile_row){naming_stack(naming, row->stack), labels[row->labels],
-                                             (int64_t)row->time_ns},
+                                             (int64_t)time_ns},
                         values);
     }
     free(labels);
     return true;
+}
+
+static void add_peak_rows(const struct tally *tally, const struct naming *naming,
+                          struct profile *profile)
+{
+    static const int64_t zeros[VALUE_TYPE_COUNT];
+    const struct row_table *table = &tally->heaps.at[HEAP_AT_PEAK].table;
+    uint64_t time_ns = tally->heaps.peak_ns - tally->heaps.peak_ns % tally->rows.grain.bucket_ns;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct row *row = &table->rows.items[i];
+        uint32_t labels = add_labels(profile, table, row->labels, row->values);
+        profile_add_row(
+            profile,
+            (struct profile_row){naming_stack(naming, row->stack), labels, (int64_t)time_ns},
+            zeros);
+    }
+}
+
+static void want_stacks(struct naming *naming, const struct row_table *table, int type)
+{
+    for (size_t i = 0; i < table->rows.count; i++)
+        naming_want(naming, table->rows.items[i].stack, table->rows.items[i].values[type]);
 }
 
 static bool add_stacks_and_rows(const struct tally *tally, const struct naming_progress *progress,
@@ -224,12 +288,14 @@ static bool add_stacks_and_rows(const struct tally *tally, const struct naming_p
     struct naming *naming = naming_create(&tally->pipeline->stacks, profile);
     if (!naming)
         return false;
-    const struct row_table *table = &tally->rows.table;
-    int type = default_type(tally);
-    for (size_t i = 0; i < table->rows.count; i++)
-        naming_want(naming, table->rows.items[i].stack, table->rows.items[i].values[type]);
+    const struct row_table *live = &tally->heaps.at[HEAP_NOW].table;
+    want_stacks(naming, &tally->rows.table, default_type(tally));
+    want_stacks(naming, live, default_type(tally));
+    want_stacks(naming, &tally->heaps.at[HEAP_AT_PEAK].table, VALUE_SAMPLES);
     naming_run(naming, progress);
-    bool added = add_rows(tally, naming, profile);
+    bool added = add_rows(tally, &tally->rows.table, naming, profile) &&
+                 add_rows(tally, live, naming, profile);
+    add_peak_rows(tally, naming, profile);
     naming_destroy(naming);
     return added;
 }

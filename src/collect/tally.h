@@ -9,13 +9,16 @@ enum {
     TALLY_DEFAULT_MAX_ROWS = 50000,
     TALLY_MIN_ROWS = 256,
     TALLY_CPU_TYPES = 1 << VALUE_SAMPLES | 1 << VALUE_CPU_NS,
+    TALLY_HEAP_TYPES = 1 << VALUE_ALLOC_OBJECTS | 1 << VALUE_ALLOC_BYTES |
+                       1 << VALUE_INUSE_OBJECTS | 1 << VALUE_INUSE_BYTES,
 };
 
 struct tally_options {
     uint32_t types;    /* a bit for each enum value_type that the profile is to have */
     uint32_t max_rows; /* 0 for the default */
     uint64_t period_ns;
-    uint64_t start_ns; /* on CLOCK_MONOTONIC; 0 for now */
+    uint64_t start_ns;  /* on CLOCK_MONOTONIC; 0 for now */
+    bool keeps_remains; /* what each process leaves live when it ends counts as in use */
 };
 
 struct tally;
@@ -31,6 +34,11 @@ struct tally *tally_copy(const struct tally *tally, struct pipeline *pipeline);
 void tally_destroy(struct tally *tally);
 
 struct sink *tally_sink(struct tally *tally);
+
+/* Forgets the inuse values and the peak, so that collector_show_heaps() can give newer ones. */
+void tally_forget_heaps(struct tally *tally);
+
+/* Of a type that samples bring. */
 int64_t tally_total(const struct tally *tally, enum value_type type);
 
 /* Names the frames, and returns a profile that ends at `end_ns`, with its notes. `progress` may be

@@ -13,17 +13,6 @@ static bool was_taken(const struct sample *sample)
     return sample->quality < QUALITY_UNSAMPLED;
 }
 
-static struct sample *copy_of(const struct sample *sample)
-{
-    size_t label_bytes = labels_size(sample->labels);
-    struct sample *copy = malloc(sizeof *copy + label_bytes);
-    if (copy) {
-        *copy = *sample;
-        copy->labels = memcpy(copy + 1, sample->labels, label_bytes);
-    }
-    return copy;
-}
-
 /* Leaves the newest position free, unless `sample` itself is the one that has to go. */
 static bool make_room(struct history *history, const struct sample *sample)
 {
@@ -41,7 +30,7 @@ static bool make_room(struct history *history, const struct sample *sample)
 
 void history_add(struct history *history, const struct sample *sample)
 {
-    struct sample *copy = copy_of(sample);
+    struct sample *copy = sample_copy(sample);
     if (!copy || !make_room(history, sample)) {
         history->expired_count += was_taken(sample);
         free(copy);

@@ -106,7 +106,7 @@ static int prepare(struct run *run, const struct run *previous)
     if (!run->ledger)
         return -ENOMEM;
     ledger_attach(run->ledger);
-    error = collector_add_self(run->collector, run->region);
+    error = collector_add_self(run->collector, run->region, false);
     /* The process's clock says what was missed only if every thread is to be sampled. */
     if (!error && !run->finds_threads)
         collector_excuse(run->collector, INT64_MAX);
@@ -211,8 +211,8 @@ int run_clear(struct run *run)
         look_at_clocks(run);
         collector_flush(run->collector);
         ledger_destroy(run->ledger);
-        /* Nothing holds the id of a stack now, and a long life would fill the table. */
-        stacks_clear(&collector_pipeline(run->collector)->stacks);
+        /* Only the live heap holds stacks now, and a long life would fill the table. */
+        collector_compact_now(run->collector);
         ledger_attach(ledger);
         run->ledger = ledger;
     }

@@ -87,6 +87,7 @@ static void open_tally(struct recording *recording)
     recording->tally = tally_create(pipeline, &(struct tally_options){
                                                   .types = options->types,
                                                   .max_rows = options->max_rows,
+                                                  .keeps_remains = true,
                                                   .period_ns = options->settings.period_ns,
                                               });
     if (recording->tally)
@@ -115,6 +116,9 @@ static void add_notes(const struct recording *recording, struct profile *profile
     const struct recording_options *options = recording->options;
     note_command(options->command, profile);
     profile_add_note(profile, "depth", "%u", options->settings.depth);
+    if (options->settings.alloc_period_bytes)
+        profile_add_note(profile, "alloc_period_bytes", "%" PRIu64,
+                         options->settings.alloc_period_bytes);
     if (options->rate_was_asked)
         profile_add_note(profile, "asked_period_ns", "%" PRIu64, options->settings.period_ns);
     if (recording->perf_denied)

@@ -15,11 +15,15 @@ enum {
     RECORD_MAX_FUNCTIONS = 1 << 24,
 };
 
+/* Small enough for a whole table of blocks to be added up. */
+#define RECORD_MAX_BLOCK_BYTES (UINT64_C(1) << 42)
+
 enum record_kind {
     /* In the lanes. */
     RECORD_SAMPLE = 1,
     RECORD_MANAGED,
     RECORD_EXEC,
+    RECORD_SHRINK,
     /* In the journal. A name is always published before a record that uses it. */
     RECORD_TAG,
     RECORD_FUNCTION,
@@ -42,6 +46,16 @@ enum sample_flag {
     SAMPLE_UNSAMPLED = 1 << 0,
     /* The thread's next RECORD_MANAGED holds this sample's managed frames. */
     SAMPLE_AWAITS_MANAGED = 1 << 1,
+    /* The birth of `block`. It stands for no time. */
+    SAMPLE_ALLOCATION = 1 << 4,
+};
+
+/* A sampled block of memory, with the amounts that it stands for. */
+struct record_block {
+    uint64_t id; /* counted from 1; 0 if the table of live blocks had no room for it */
+    uint64_t bytes;
+    uint32_t objects;
+    uint32_t class_name; /* a function of the journal, or 0 */
 };
 
 /* Followed by
@@ -61,6 +75,13 @@ struct record_sample {
     uint32_t role;
     uint32_t walk_end; /* enum unwind_end */
     char thread_name[RECORD_THREAD_NAME_BYTES];
+    struct record_block block; /* zeros without SAMPLE_ALLOCATION */
+};
+
+/* What is left of a block. With no objects, it is dead. */
+struct record_shrink {
+    struct record_head head;
+    struct record_block block;
 };
 
 /* A frame of a runtime, and the way to find the native frame that runs it. */

@@ -31,6 +31,11 @@ enum region_counter {
     COUNTER_UNTIMED_THREADS, /* the kernel refused a timer, or there was no memory */
     COUNTER_SANDBOXED,       /* sampling stopped, since a seccomp filter would punish it */
     COUNTER_PERF_REFUSED,    /* threads left at the tick, since they could not have a perf event */
+    COUNTER_LOST_BLOCK_RECORDS, /* births and deaths for which no lane had room */
+    COUNTER_LOST_OBJECTS,       /* what those births stood for */
+    COUNTER_LOST_BYTES,         /* likewise */
+    COUNTER_UNTRACKED_BLOCKS,   /* moved to where the table of blocks had no room */
+    COUNTER_HIDDEN_ALLOCATOR,   /* the program has a malloc that we cannot get in front of */
     COUNTER_COUNT,
 };
 

@@ -1,0 +1,10 @@
+/* The heap at its peak, which no sample type has room for.
+ *
+ * It travels in rows whose values are all 0, so that no total changes for any reader. Two numeric
+ * labels hold the amounts. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define PEAK_OBJECTS_LABEL "lark_peak_objects"
+#define PEAK_SPACE_LABEL "lark_peak_space"
