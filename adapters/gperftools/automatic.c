@@ -59,7 +59,7 @@ static int await_toggles(int signal)
         return -errno;
     /* The wall clock samples registered threads, and the start will be on another. */
     lark_thread_register();
-    pthread_t thread;
+    pthread_t thread = {0};
     int error = own_thread_start(&thread, serve_toggles, NULL);
     if (!error)
         pthread_detach(thread);

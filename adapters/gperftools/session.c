@@ -89,7 +89,7 @@ static int open_from_here(const char *path, struct output_file **out)
 static int begin(const char *path, struct host_filter filter)
 {
     struct lark_profiler_options options = variables_options();
-    struct output_file *opened;
+    struct output_file *opened = NULL;
     int error = open_from_here(path, &opened);
     if (error)
         return error;

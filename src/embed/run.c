@@ -90,6 +90,21 @@ static struct region *map_region(void)
     return region;
 }
 
+static void unmap_region(struct run *run)
+{
+    if (run->region && !run->region_is_in_use)
+        munmap(run->region, sizeof *run->region);
+    run->region = NULL;
+}
+
+static void destroy(struct run *run)
+{
+    ledger_destroy(run->ledger);
+    collector_destroy(run->collector);
+    unmap_region(run);
+    free(run);
+}
+
 static int prepare(struct run *run, const struct run *previous)
 {
     run->region = map_region();
@@ -154,7 +169,7 @@ int run_start(const struct lark_profiler_options *options, struct host_filter fi
     if (!error)
         error = start_sampling(run, filter);
     if (error)
-        run_release(run);
+        destroy(run);
     else
         *out = run;
     return error;
@@ -172,13 +187,6 @@ static void look_at_clocks(struct run *run)
     pipeline_note(collector_pipeline(run->collector), "profiler_ns", NULL,
                   own_ns - run->excused_cpu_ns);
     run->excused_cpu_ns = own_ns;
-}
-
-static void unmap_region(struct run *run)
-{
-    if (run->region && !run->region_is_in_use)
-        munmap(run->region, sizeof *run->region);
-    run->region = NULL;
 }
 
 void run_stop(struct run *run)
@@ -229,12 +237,8 @@ struct run *run_hold(struct run *run)
 
 void run_release(struct run *run)
 {
-    if (!run || --run->holds)
-        return;
-    ledger_destroy(run->ledger);
-    collector_destroy(run->collector);
-    unmap_region(run);
-    free(run);
+    if (run && --run->holds == 0)
+        destroy(run);
 }
 
 void run_lock(struct run *run)

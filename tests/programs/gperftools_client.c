@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
-#define NAMED __attribute__((noinline, noclone))
+#define NAMED __attribute__((noinline))
 
 NAMED static void heavy(void)
 {

@@ -14,7 +14,7 @@
 
 #define US INT64_C(1000)
 #define MS INT64_C(1000000)
-#define NAMED __attribute__((noinline, noclone))
+#define NAMED __attribute__((noinline))
 
 #define OK(call) CHECK((call) == 0)
 
