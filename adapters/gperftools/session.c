@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "embed/api_lock.h"
 #include "embed/profiler.h"
 #include "profiler.h"
 #include "support/output_file.h"
@@ -13,7 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void follow_forks(void);
+
+static struct api_lock lock = API_LOCK(follow_forks);
 static struct output_file *_Atomic file; /* NULL while idle */
 static struct ProfilerState state;
 static _Atomic bool uses_timers;
@@ -39,8 +42,8 @@ static void become_idle(void)
 /* The child is not sampled, and must leave its parent's file alone. */
 static void forget_after_fork(void)
 {
-    bool was_changing = pthread_mutex_trylock(&lock) != 0;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    bool was_changing = pthread_mutex_trylock(&lock.mutex) != 0;
+    lock.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (was_changing)
         file = NULL;
     become_idle();
@@ -49,23 +52,6 @@ static void forget_after_fork(void)
 static void follow_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_after_fork);
-}
-
-/* Returns the state of cancellation, for leave(). */
-static int enter(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_once(&once, follow_forks);
-    pthread_mutex_lock(&lock);
-    return cancel_state;
-}
-
-static void leave(int cancel_state)
-{
-    pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* The program may change its folder before the file is written. */
@@ -107,9 +93,9 @@ static int begin(const char *path, struct host_filter filter)
 
 int session_start(const char *path, struct host_filter filter)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&lock);
     int error = file ? -EBUSY : begin(path, filter);
-    leave(cancel_state);
+    api_unlock(&lock, cancel_state);
     return error;
 }
 
@@ -149,7 +135,7 @@ int ProfilerStart(const char *path)
 
 void ProfilerStop(void)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&lock);
     if (file) {
         lark_profiler_stop();
         size_t size = save();
@@ -159,24 +145,24 @@ void ProfilerStop(void)
         lark_profiler_clear();
         become_idle();
     }
-    leave(cancel_state);
+    api_unlock(&lock, cancel_state);
 }
 
 void ProfilerFlush(void)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&lock);
     if (file)
         save();
-    leave(cancel_state);
+    api_unlock(&lock, cancel_state);
 }
 
 void ProfilerGetCurrentState(struct ProfilerState *out)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&lock);
     *out = state;
     if (file)
         out->samples_gathered = samples_so_far();
-    leave(cancel_state);
+    api_unlock(&lock, cancel_state);
 }
 
 int ProfilingIsEnabledForAllThreads(void)

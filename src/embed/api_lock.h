@@ -9,7 +9,10 @@ struct api_lock {
     void (*prepare)(void); /* runs before the first holder gets it */
 };
 
-#define API_LOCK(prepare) {PTHREAD_MUTEX_INITIALIZER, PTHREAD_ONCE_INIT, prepare}
+#define API_LOCK(prepare)                                     \
+    {                                                         \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_ONCE_INIT, prepare \
+    }
 
 /* Returns the state of cancellation, for api_unlock(). */
 static inline int api_lock(struct api_lock *lock)

@@ -1,6 +1,7 @@
 #include "embed/profiler.h"
 
 #include "base/options.h"
+#include "embed/api_lock.h"
 #include "embed/run.h"
 
 #include <errno.h>
@@ -8,8 +9,10 @@
 
 enum { DEFAULT_HISTORY_SAMPLES = 65536 };
 
+static void follow_forks(void);
+
 /* Taken before a run's lock, and never held while a reader works. */
-static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+static struct api_lock control = API_LOCK(follow_forks);
 static struct run *current;
 static bool is_running;
 
@@ -19,7 +22,7 @@ static struct run *inherited;
 
 static void forget_after_fork(void)
 {
-    control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    control.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (current) {
         current->inherited = inherited;
         inherited = current;
@@ -33,28 +36,11 @@ static void follow_forks(void)
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
-/* Returns the state of cancellation, for leave(). */
-static int enter(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_once(&once, follow_forks);
-    pthread_mutex_lock(&control);
-    return cancel_state;
-}
-
-static void leave(int cancel_state)
-{
-    pthread_mutex_unlock(&control);
-    pthread_setcancelstate(cancel_state, NULL);
-}
-
 bool profiler_begin_reading(struct reading *reading)
 {
-    reading->cancel_state = enter();
+    reading->cancel_state = api_lock(&control);
     reading->run = run_hold(current);
-    leave(reading->run ? PTHREAD_CANCEL_DISABLE : reading->cancel_state);
+    api_unlock(&control, reading->run ? PTHREAD_CANCEL_DISABLE : reading->cancel_state);
     return reading->run;
 }
 
@@ -117,12 +103,12 @@ int lark_private_profiler_start(const struct lark_profiler_options *options,
     struct lark_profiler_options chosen;
     if (!read_options(options, &chosen))
         return -EINVAL;
-    int cancel_state = enter();
+    int cancel_state = api_lock(&control);
     struct run *run = NULL;
     int error = is_running ? -EBUSY : run_start(&chosen, filter, current, &run);
     if (!error)
         replace_current(run);
-    leave(cancel_state);
+    api_unlock(&control, cancel_state);
     return error;
 }
 
@@ -133,24 +119,24 @@ int lark_profiler_start(const struct lark_profiler_options *options)
 
 int lark_profiler_stop(void)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&control);
     int error = is_running ? 0 : -EINVAL;
     if (!error)
         run_stop(current);
     is_running = false;
-    leave(cancel_state);
+    api_unlock(&control, cancel_state);
     return error;
 }
 
 /* Zero leaves a setting as it is. */
 static int configure(uint64_t period_ns, uint32_t depth)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&control);
     int error = is_running ? 0 : -EINVAL;
     if (!error)
         run_configure(current, period_ns ? period_ns : current->options.period_ns,
                       depth ? depth : current->options.depth);
-    leave(cancel_state);
+    api_unlock(&control, cancel_state);
     return error;
 }
 
@@ -166,12 +152,12 @@ int lark_profiler_set_depth(uint32_t depth)
 
 int lark_profiler_clear(void)
 {
-    int cancel_state = enter();
+    int cancel_state = api_lock(&control);
     int error = 0;
     if (is_running)
         error = run_clear(current);
     else
         replace_current(NULL);
-    leave(cancel_state);
+    api_unlock(&control, cancel_state);
     return error;
 }
