@@ -24,9 +24,11 @@ bool cli_error(const char *format, ...)
     if (vasprintf(&message, format, arguments) < 0)
         message = NULL;
     va_end(arguments);
+    flockfile(stderr);
     fputs("stacklark: ", stderr);
     terminal_put_text(stderr, message ? message : "out of memory");
     fputc('\n', stderr);
+    funlockfile(stderr);
     free(message);
     return false;
 }

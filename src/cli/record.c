@@ -1,8 +1,9 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/fleet_flags.h"
 #include "collect/tally.h"
-#include "record/recording.h"
+#include "fleet/fleet.h"
 
 #include <stdio.h>
 
@@ -27,6 +28,20 @@ static const char help[] =
     "      --max-rows N     Give up detail to stay within N rows (default: 50000)\n"
     "  -q, --quiet          Print nothing but errors\n"
     "  -h, --help           Print this help\n"
+    "\n"
+    "Continuous profiling, which leaves the file of the whole run as it is:\n"
+    "      --every TIME     Also write a file for each interval, named after --output\n"
+    "      --keep N         Keep the last N of those files (default: 100)\n"
+    "      --listen ADDRESS  Serve /debug/pprof/ on HOST:PORT, or on 127.0.0.1 if only\n"
+    "                       a port is given\n"
+    "      --push URL       Send each interval to Pyroscope\n"
+    "      --interval TIME  How often to push (default: 15s)\n"
+    "      --service NAME   The name to push under (default: the command's)\n"
+    "      --label KEY=VALUE  Add a label to what is pushed; may be repeated\n"
+    "      --tenant ID      Push as this tenant\n"
+    "      --push-user NAME  The user for basic auth (default: $STACKLARK_PUSH_USER)\n"
+    "      --password-file FILE  Holds its password (default: $STACKLARK_PUSH_PASSWORD)\n"
+    "      --ca-file FILE   Trust these certificates in place of the system's\n"
     "\n"
     "The exit status is the command's, or 128+N if signal N killed it. It is 125 if the\n"
     "recording failed, 126 if the command cannot be run and 127 if it was not found.\n";
@@ -88,6 +103,17 @@ int command_record(int argc, char **argv)
         {"duration", required_argument, NULL, DURATION},
         {"wait", no_argument, NULL, WAIT},
         {"max-rows", required_argument, NULL, ROWS},
+        {"every", required_argument, NULL, FLAG_EVERY},
+        {"keep", required_argument, NULL, FLAG_KEEP},
+        {"listen", required_argument, NULL, FLAG_LISTEN},
+        {"push", required_argument, NULL, FLAG_PUSH},
+        {"interval", required_argument, NULL, FLAG_INTERVAL},
+        {"service", required_argument, NULL, FLAG_SERVICE},
+        {"label", required_argument, NULL, FLAG_LABEL},
+        {"tenant", required_argument, NULL, FLAG_TENANT},
+        {"push-user", required_argument, NULL, FLAG_PUSH_USER},
+        {"password-file", required_argument, NULL, FLAG_PASSWORD_FILE},
+        {"ca-file", required_argument, NULL, FLAG_CA_FILE},
         {"quiet", no_argument, NULL, 'q'},
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -98,12 +124,14 @@ int command_record(int argc, char **argv)
         .types = TALLY_CPU_TYPES,
         .complain = cli_error,
     };
+    struct fleet_options fleet = {0};
     for (int option; (option = cli_next_option(argc, argv, "+:o:qh", known)) != -1;) {
         if (option == 'h') {
             fputs(help, stdout);
             return cli_finish_output() == CLI_OK ? CLI_OK : RECORDING_FAILED;
         }
-        if (!take_option(&options, option))
+        if (option >= FLAG_PUSH ? !fleet_flags_take(&fleet, option)
+                                : !take_option(&options, option))
             return RECORDING_FAILED;
     }
     if (optind == argc) {
@@ -111,5 +139,5 @@ int command_record(int argc, char **argv)
         return RECORDING_FAILED;
     }
     options.command = argv + optind;
-    return recording_run(&options);
+    return fleet_flags_finish(&fleet) ? fleet_record(&fleet, &options) : RECORDING_FAILED;
 }

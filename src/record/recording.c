@@ -111,9 +111,8 @@ static void note_command(char *const *command, struct profile *profile)
     profile_add_note(profile, "command", "%s", text);
 }
 
-static void add_notes(const struct recording *recording, struct profile *profile)
+void recording_note_options(const struct recording_options *options, struct profile *profile)
 {
-    const struct recording_options *options = recording->options;
     note_command(options->command, profile);
     profile_add_note(profile, "depth", "%u", options->settings.depth);
     if (options->settings.alloc_period_bytes)
@@ -121,6 +120,12 @@ static void add_notes(const struct recording *recording, struct profile *profile
                          options->settings.alloc_period_bytes);
     if (options->rate_was_asked)
         profile_add_note(profile, "asked_period_ns", "%" PRIu64, options->settings.period_ns);
+}
+
+static void add_notes(const struct recording *recording, struct profile *profile)
+{
+    const struct recording_options *options = recording->options;
+    recording_note_options(options, profile);
     if (recording->perf_denied)
         profile_add_note(profile, "perf_denied", "1");
     if (options->delay_ns)

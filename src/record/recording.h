@@ -1,6 +1,7 @@
 /* One run of `stacklark record`, from starting the command to its exit status. */
 #pragma once
 
+#include "profile/profile.h"
 #include "wire/session.h"
 
 /* As from `env` or a shell. */
@@ -21,6 +22,9 @@ struct recording_options {
     /* Prints one line about a failure. */
     __attribute__((format(printf, 1, 2))) bool (*complain)(const char *format, ...);
 };
+
+/* Adds the notes that follow from the options alone. Context: any thread. */
+void recording_note_options(const struct recording_options *options, struct profile *profile);
 
 /* Returns the status to exit with. Leaves signals blocked. */
 int recording_run(const struct recording_options *options);

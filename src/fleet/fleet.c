@@ -1,0 +1,106 @@
+#include "fleet/fleet.h"
+
+#include "base/clock.h"
+#include "fleet/intervals.h"
+#include "fleet/push.h"
+#include "fleet/rotation.h"
+#include "fleet/server.h"
+
+#include <malloc.h>
+
+#define COMPACTION_NS NS_PER_S
+
+enum { OWN_MAPPING_BYTES = 128 << 10 };
+
+/* The parts that were not asked for are NULL. */
+struct fleet {
+    struct tap tap; /* first, so that a tap is its fleet */
+    const struct fleet_options *options;
+    struct window_source source;
+    struct loop_timer compaction_timer;
+
+    struct push *push;
+    struct rotation *rotation;
+    struct server *server;
+    struct intervals *push_intervals, *file_intervals;
+};
+
+static bool open_parts(struct tap *tap, struct recording *recording)
+{
+    struct fleet *fleet = (struct fleet *)tap;
+    const struct fleet_options *options = fleet->options;
+    struct window_source *source = &fleet->source;
+    source->recording = recording;
+    int error = 0;
+    if (options->every_ns) {
+        fleet->rotation = rotation_create(source->options, options->keep_count);
+        if (!fleet->rotation)
+            return false;
+        error = intervals_open(source, options->every_ns, rotation_write, fleet->rotation,
+                               &fleet->file_intervals);
+    }
+    if (!error && fleet->push && !(error = push_open(fleet->push)))
+        error = intervals_open(source, options->push.interval_ns, push_interval, fleet->push,
+                               &fleet->push_intervals);
+    if (error)
+        return source->options->complain("cannot start a thread: %s", strerror(-error));
+    if (options->listen_address)
+        fleet->server = server_open(source, options->listen_address);
+    return !options->listen_address || fleet->server;
+}
+
+static void compact(void *context)
+{
+    struct fleet *fleet = context;
+    collector_compact(recording_collector(fleet->source.recording));
+    loop_set_timer(recording_loop(fleet->source.recording), &fleet->compaction_timer,
+                   clock_now_ns() + COMPACTION_NS);
+}
+
+static void begin(struct tap *tap)
+{
+    struct fleet *fleet = (struct fleet *)tap;
+    intervals_begin(fleet->file_intervals);
+    intervals_begin(fleet->push_intervals);
+    server_begin(fleet->server);
+    compact(fleet);
+}
+
+static void end(struct tap *tap, uint64_t end_ns)
+{
+    struct fleet *fleet = (struct fleet *)tap;
+    loop_cancel_timer(recording_loop(fleet->source.recording), &fleet->compaction_timer);
+    intervals_end(fleet->file_intervals, end_ns);
+    intervals_end(fleet->push_intervals, end_ns);
+    server_end(fleet->server, end_ns);
+}
+
+static void close_parts(struct tap *tap)
+{
+    struct fleet *fleet = (struct fleet *)tap;
+    server_close(fleet->server);
+    intervals_close(fleet->file_intervals);
+    intervals_close(fleet->push_intervals);
+    rotation_destroy(fleet->rotation);
+}
+
+int fleet_record(const struct fleet_options *options, const struct recording_options *recording)
+{
+    if (!options->push.url && !options->listen_address && !options->every_ns)
+        return recording_run(recording);
+    struct recording_options tapped = *recording;
+    struct fleet fleet = {
+        .tap = {open_parts, begin, end, close_parts},
+        .options = options,
+        .source.options = &tapped,
+        .compaction_timer = {.fire = compact, .context = &fleet},
+    };
+    tapped.tap = &fleet.tap;
+    if (options->push.url && !(fleet.push = push_create(&options->push, &tapped)))
+        return RECORDING_FAILED;
+    /* Left to itself glibc raises this, and each thread then keeps its largest profile's memory. */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+    int status = recording_run(&tapped);
+    push_destroy(fleet.push);
+    return status;
+}

@@ -1,0 +1,14 @@
+/* Continuous profiling: a recording that also pushes, serves or writes profiles as it goes.
+ *
+ *   collector -> window -> intervals -> rotation                        --every
+ *                                    -> push -> parcel -> outbox -> ingest   --push
+ *                       -> desk -> routes -> parcel -> server           --listen
+ *
+ * The loop's thread only opens and cuts windows. Naming, compression, files and the network have
+ * threads of their own, and it waits for none of them until the command has ended. */
+#pragma once
+
+#include "fleet/options.h"
+
+/* As recording_run(), which is all that it does if the options ask for nothing. */
+int fleet_record(const struct fleet_options *options, const struct recording_options *recording);

@@ -1,0 +1,245 @@
+#include "fleet/ingest.h"
+
+#include "base/clock.h"
+#include "fleet/credentials.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define ROUTE "/ingest"
+
+enum { TIMEOUT_MS = 10000, MAX_TENANT_BYTES = 150, MAX_ANSWER_BYTES = 4096, MAX_WAIT_S = 300 };
+
+struct ingest {
+    CURL *curl;
+    struct curl_slist *headers;
+    char *url; /* with all of the query but the times */
+    struct credentials credentials;
+    char answer[MAX_ANSWER_BYTES];
+    size_t answer_size;
+};
+
+static bool has_part(CURLU *url, CURLUPart part)
+{
+    char *text = NULL;
+    bool has = curl_url_get(url, part, &text, 0) == CURLUE_OK;
+    curl_free(text);
+    return has;
+}
+
+/* No message repeats the text, in case it does hold a secret. */
+static bool parse_url(CURLU *url, const char *text, fleet_voice *complain)
+{
+    if (strncasecmp(text, "http://", strlen("http://")) != 0 &&
+        strncasecmp(text, "https://", strlen("https://")) != 0)
+        return complain("--push takes a URL that starts with http:// or https://");
+    CURLUcode error = curl_url_set(url, CURLUPART_URL, text, 0);
+    if (error)
+        return complain("the URL of --push is not valid: %s", curl_url_strerror(error));
+    if (has_part(url, CURLUPART_USER) || has_part(url, CURLUPART_PASSWORD))
+        return complain(
+            "any user can read a command line, so the URL of --push takes no "
+            "credentials; give --push-user, and --password-file or " CREDENTIALS_PASSWORD_VARIABLE);
+    if (has_part(url, CURLUPART_QUERY) || has_part(url, CURLUPART_FRAGMENT))
+        return complain("the URL of --push takes no '?' or '#'; see --service and --label");
+    return true;
+}
+
+static bool set_url(struct ingest *ingest, const char *base, const char *name,
+                    fleet_voice *complain)
+{
+    CURLU *parts = curl_url();
+    bool is_valid = parts ? parse_url(parts, base, complain) : complain("out of memory");
+    curl_url_cleanup(parts);
+    if (!is_valid)
+        return false;
+
+    size_t size = strlen(base);
+    while (base[size - 1] == '/')
+        size--;
+    const char *last_segment = memrchr(base, '/', size);
+    bool has_route = last_segment && last_segment[-1] != '/' &&
+                     base + size - last_segment == strlen(ROUTE) &&
+                     strncmp(last_segment, ROUTE, strlen(ROUTE)) == 0;
+    char *escaped = curl_easy_escape(ingest->curl, name, 0);
+    if (!escaped || asprintf(&ingest->url, "%.*s%s?name=%s&format=pprof&spyName=stacklark",
+                             (int)size, base, has_route ? "" : ROUTE, escaped) < 0)
+        ingest->url = NULL;
+    curl_free(escaped);
+    return ingest->url || complain("out of memory");
+}
+
+static bool tenant_is_valid(const char *tenant)
+{
+    size_t size = 0;
+    while (tenant[size] &&
+           (isalnum((unsigned char)tenant[size]) || strchr("!-_.*'()", tenant[size])))
+        size++;
+    return size > 0 && size <= MAX_TENANT_BYTES && !tenant[size] && strcmp(tenant, ".") != 0 &&
+           strcmp(tenant, "..") != 0;
+}
+
+static bool add_header(struct ingest *ingest, const char *header)
+{
+    struct curl_slist *headers = curl_slist_append(ingest->headers, header);
+    if (headers)
+        ingest->headers = headers;
+    return headers;
+}
+
+static bool set_headers(struct ingest *ingest, const char *tenant, fleet_voice *complain)
+{
+    if (tenant && !tenant_is_valid(tenant))
+        return complain("--tenant takes up to %d ASCII letters, digits and \"!-_.*'()\", not '%s'",
+                        MAX_TENANT_BYTES, tenant);
+    char scope[MAX_TENANT_BYTES + 32];
+    snprintf(scope, sizeof scope, "X-Scope-OrgID: %s", tenant ? tenant : "");
+    return (add_header(ingest, "Content-Type: application/octet-stream") &&
+            (!tenant || add_header(ingest, scope))) ||
+           complain("out of memory");
+}
+
+static bool set_trust(CURL *curl, const char *ca_file, fleet_voice *complain)
+{
+    if (!ca_file)
+        return true;
+    if (access(ca_file, R_OK) < 0)
+        return complain("cannot read %s: %s", ca_file, strerror(errno));
+    curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    return true;
+}
+
+static size_t take_answer(char *bytes, size_t item_size, size_t count, void *context)
+{
+    struct ingest *ingest = context;
+    size_t size = MIN(item_size * count, sizeof ingest->answer - ingest->answer_size);
+    memcpy(ingest->answer + ingest->answer_size, bytes, size);
+    ingest->answer_size += size;
+    return item_size * count;
+}
+
+static int is_overdue(void *deadline_ns, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                      curl_off_t sent)
+{
+    (void)to_get, (void)got, (void)to_send, (void)sent;
+    return clock_now_ns() > *(const _Atomic uint64_t *)deadline_ns;
+}
+
+/* Redirects are not followed, so the credentials go to no other host. */
+static void configure(struct ingest *ingest)
+{
+    CURL *curl = ingest->curl;
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "stacklark/" STACKLARK_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, ingest->headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_answer);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, ingest);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_overdue);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (*ingest->credentials.user) {
+        curl_easy_setopt(curl, CURLOPT_USERNAME, ingest->credentials.user);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, ingest->credentials.password);
+    }
+}
+
+struct ingest *ingest_create(const struct push_options *options, const char *name,
+                             fleet_voice *complain)
+{
+    struct ingest *ingest = calloc(1, sizeof *ingest);
+    if (!ingest || !(ingest->curl = curl_easy_init())) {
+        complain("cannot start libcurl");
+        free(ingest);
+        return NULL;
+    }
+    if (set_url(ingest, options->url, name, complain) &&
+        credentials_take(options, complain, &ingest->credentials) &&
+        set_headers(ingest, options->tenant, complain) &&
+        set_trust(ingest->curl, options->ca_file, complain)) {
+        configure(ingest);
+        return ingest;
+    }
+    ingest_destroy(ingest);
+    return NULL;
+}
+
+void ingest_destroy(struct ingest *ingest)
+{
+    if (!ingest)
+        return;
+    curl_easy_cleanup(ingest->curl);
+    curl_slist_free_all(ingest->headers);
+    free(ingest->url);
+    free(ingest);
+}
+
+static enum ingest_verdict verdict_of(long status)
+{
+    if (status / 100 == 2)
+        return INGEST_ACCEPTED;
+    return status == 408 || status == 429 || status / 100 == 5 ? INGEST_TRY_AGAIN : INGEST_REFUSED;
+}
+
+/* A gateway may quote the credentials that it was sent, as they are or as the header has them. */
+static bool may_hold_secret(const struct credentials *credentials, const char *message)
+{
+    return *credentials->password &&
+           (strstr(message, credentials->password) || strcasestr(message, "basic "));
+}
+
+static void explain(const struct ingest *ingest, long status, struct ingest_result *result)
+{
+    json_t *answer = json_loadb(ingest->answer, ingest->answer_size, 0, NULL);
+    const char *message = json_string_value(json_object_get(answer, "message"));
+    if (status == 401 || status == 403)
+        message = "check the user, the password and --tenant";
+    else if (status / 100 == 3)
+        message = "redirects are not followed";
+    else if (message && may_hold_secret(&ingest->credentials, message))
+        message = NULL;
+    snprintf(result->reason, sizeof result->reason, "status %ld%s%s", status, message ? ", " : "",
+             message ? message : "");
+    json_decref(answer);
+}
+
+static CURLcode post(struct ingest *ingest, const struct upload *upload)
+{
+    char *url;
+    if (asprintf(&url, "%s&from=%" PRIu64 "&until=%" PRIu64, ingest->url, upload->from_unix_ns,
+                 upload->until_unix_ns) < 0)
+        return CURLE_OUT_OF_MEMORY;
+    CURLcode error = curl_easy_setopt(ingest->curl, CURLOPT_URL, url);
+    free(url);
+    curl_easy_setopt(ingest->curl, CURLOPT_POSTFIELDS, upload->parcel.bytes);
+    curl_easy_setopt(ingest->curl, CURLOPT_POSTFIELDSIZE, (long)upload->parcel.size);
+    ingest->answer_size = 0;
+    return error ? error : curl_easy_perform(ingest->curl);
+}
+
+struct ingest_result ingest_send(struct ingest *ingest, const struct upload *upload,
+                                 const _Atomic uint64_t *deadline_ns)
+{
+    curl_easy_setopt(ingest->curl, CURLOPT_XFERINFODATA, deadline_ns);
+    CURLcode error = post(ingest, upload);
+    if (error == CURLE_ABORTED_BY_CALLBACK)
+        error = CURLE_OPERATION_TIMEDOUT;
+    struct ingest_result result = {.verdict = INGEST_TRY_AGAIN, .cause = -(long)error};
+    if (error) {
+        snprintf(result.reason, sizeof result.reason, "%s", curl_easy_strerror(error));
+        return result;
+    }
+    curl_off_t wait_s = 0;
+    curl_easy_getinfo(ingest->curl, CURLINFO_RESPONSE_CODE, &result.cause);
+    curl_easy_getinfo(ingest->curl, CURLINFO_RETRY_AFTER, &wait_s);
+    result.verdict = verdict_of(result.cause);
+    result.wait_ns = (uint64_t)MIN(MAX(wait_s, 0), MAX_WAIT_S) * NS_PER_S;
+    explain(ingest, result.cause, &result);
+    return result;
+}

@@ -1,0 +1,146 @@
+#include "fleet/intervals.h"
+
+#include "base/clock.h"
+#include "base/own_thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { MAX_BACKLOG = 2, QUEUE_SIZE = MAX_BACKLOG + 1 /* the last interval cannot wait */ };
+
+struct intervals {
+    const struct window_source *source;
+    uint64_t length_ns;
+    interval_receiver *receive;
+    void *context;
+    pthread_t thread;
+
+    /* The loop's. */
+    struct tally *window;
+    struct loop_timer timer;
+    uint64_t begin_ns;
+
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t changed;
+    struct excerpt *queue[QUEUE_SIZE];
+    uint64_t queued_count, taken_count;
+    bool is_closing;
+};
+
+static bool take(struct intervals *intervals, struct excerpt **out)
+{
+    pthread_mutex_lock(&intervals->lock);
+    while (intervals->taken_count == intervals->queued_count && !intervals->is_closing)
+        pthread_cond_wait(&intervals->changed, &intervals->lock);
+    bool has_one = intervals->taken_count < intervals->queued_count;
+    if (has_one)
+        *out = intervals->queue[intervals->taken_count++ % QUEUE_SIZE];
+    pthread_mutex_unlock(&intervals->lock);
+    return has_one;
+}
+
+static void *work(void *context)
+{
+    struct intervals *intervals = context;
+    pthread_setname_np(pthread_self(), "lark-intervals");
+    for (struct excerpt *excerpt; take(intervals, &excerpt);) {
+        struct profile *profile = excerpt_into_profile(excerpt);
+        intervals->receive(intervals->context, profile);
+        profile_destroy(profile);
+    }
+    return NULL;
+}
+
+static bool has_room(struct intervals *intervals)
+{
+    pthread_mutex_lock(&intervals->lock);
+    uint64_t backlog = intervals->queued_count - intervals->taken_count;
+    pthread_mutex_unlock(&intervals->lock);
+    return backlog < MAX_BACKLOG;
+}
+
+static void hand_over(struct intervals *intervals, uint64_t end_ns)
+{
+    struct excerpt *excerpt = window_cut(intervals->source, intervals->window, end_ns);
+    tally_destroy(intervals->window);
+    intervals->window = NULL;
+    pthread_mutex_lock(&intervals->lock);
+    intervals->queue[intervals->queued_count++ % QUEUE_SIZE] = excerpt;
+    pthread_mutex_unlock(&intervals->lock);
+    pthread_cond_signal(&intervals->changed);
+}
+
+/* Cuts keep to the beat of the first, however late one of them was. */
+static void await_next_cut(struct intervals *intervals)
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t past_beat_ns = (now_ns - intervals->begin_ns) % intervals->length_ns;
+    loop_set_timer(recording_loop(intervals->source->recording), &intervals->timer,
+                   now_ns - past_beat_ns + intervals->length_ns);
+}
+
+static void cut(void *context)
+{
+    struct intervals *intervals = context;
+    if (has_room(intervals)) {
+        recording_catch_up(intervals->source->recording);
+        uint64_t now_ns = clock_now_ns();
+        hand_over(intervals, now_ns);
+        intervals->window = window_open(intervals->source, UINT32_MAX, now_ns);
+    }
+    await_next_cut(intervals);
+}
+
+int intervals_open(const struct window_source *source, uint64_t length_ns,
+                   interval_receiver *receive, void *context, struct intervals **out)
+{
+    struct intervals *intervals = malloc(sizeof *intervals);
+    if (!intervals)
+        return -ENOMEM;
+    *intervals = (struct intervals){
+        .source = source,
+        .length_ns = length_ns,
+        .receive = receive,
+        .context = context,
+        .timer = {.fire = cut, .context = intervals},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    int error = own_thread_start(&intervals->thread, work, intervals);
+    if (error)
+        free(intervals);
+    else
+        *out = intervals;
+    return error;
+}
+
+void intervals_begin(struct intervals *intervals)
+{
+    if (!intervals)
+        return;
+    intervals->begin_ns = clock_now_ns();
+    intervals->window = window_open(intervals->source, UINT32_MAX, intervals->begin_ns);
+    await_next_cut(intervals);
+}
+
+void intervals_end(struct intervals *intervals, uint64_t end_ns)
+{
+    if (!intervals)
+        return;
+    loop_cancel_timer(recording_loop(intervals->source->recording), &intervals->timer);
+    hand_over(intervals, end_ns);
+}
+
+void intervals_close(struct intervals *intervals)
+{
+    if (!intervals)
+        return;
+    pthread_mutex_lock(&intervals->lock);
+    intervals->is_closing = true;
+    pthread_mutex_unlock(&intervals->lock);
+    pthread_cond_signal(&intervals->changed);
+    pthread_join(intervals->thread, NULL);
+    loop_cancel_timer(recording_loop(intervals->source->recording), &intervals->timer);
+    tally_destroy(intervals->window);
+    free(intervals);
+}

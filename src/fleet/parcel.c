@@ -1,0 +1,220 @@
+#include "fleet/parcel.h"
+
+#include "base/macros.h"
+#include "collect/tally.h"
+#include "formats/pprof_write.h"
+#include "profile/copy.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* For each row that stays whole, so many more keep their leaf. */
+enum { LEAVES_PER_WHOLE_ROW = 3 };
+
+static const struct kind {
+    uint32_t value_types;
+    const char *type_names[4];
+    const char *period_type, *period_unit; /* part of the name that a store gives the profile */
+} kinds[PARCEL_KIND_COUNT] = {
+    [PARCEL_CPU] = {TALLY_CPU_TYPES, {"samples", "cpu"}, "cpu", "nanoseconds"},
+    [PARCEL_WALL] = {1 << VALUE_WALL_NS, {"wall"}, "wall", "nanoseconds"},
+    [PARCEL_MEMORY] = {1 << VALUE_ALLOC_OBJECTS | 1 << VALUE_ALLOC_BYTES |
+                           1 << VALUE_INUSE_OBJECTS | 1 << VALUE_INUSE_BYTES,
+                       {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"},
+                       "space",
+                       "bytes"},
+};
+
+struct rank {
+    double weight;
+    size_t row;
+};
+
+uint32_t parcel_types(enum parcel_kind kind)
+{
+    return kinds[kind].value_types;
+}
+
+/* The bits of the profile's own types. */
+static uint32_t columns_of(const struct profile *profile, const struct kind *kind)
+{
+    uint32_t columns = 0;
+    for (size_t i = 0; i < COUNT_OF(kind->type_names) && kind->type_names[i]; i++) {
+        int column = profile_find_type(profile, kind->type_names[i]);
+        columns |= column < 0 ? 0 : 1U << column;
+    }
+    return columns;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct rank *a = left;
+    const struct rank *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+/* The rows, heaviest first, for the caller to free. A row weighs its shares of each type. */
+static struct rank *rank_rows(const struct profile *profile)
+{
+    struct rank *ranks = calloc(profile->rows.count + 1, sizeof *ranks);
+    if (!ranks)
+        return NULL;
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        ranks[row].row = row;
+        for (uint32_t type = 0; type < profile->type_count; type++)
+            ranks[row].weight += fabs((double)profile_values(profile, row)[type]) /
+                                 (double)MAX(profile_magnitude(profile, type), 1);
+    }
+    qsort(ranks, profile->rows.count, sizeof *ranks, compare_ranks);
+    return ranks;
+}
+
+static uint32_t add_mark(struct profile *profile, const char *name)
+{
+    return profile_add_node(profile, 0,
+                            profile_add_named_location(profile, profile_string(profile, name)));
+}
+
+/* The server would cut a deeper stack without a word. */
+static uint32_t limit_depth(struct profile *profile, uint32_t stack)
+{
+    uint32_t locations[PARCEL_MAX_DEPTH];
+    size_t count = 0;
+    uint32_t node = stack;
+    for (; node && count < PARCEL_MAX_DEPTH; node = profile->nodes.items[node].parent)
+        locations[count++] = profile->nodes.items[node].location;
+    if (!node)
+        return stack;
+    stack = add_mark(profile, "[truncated]");
+    for (count--; count-- > 0;)
+        stack = profile_add_node(profile, stack, locations[count]);
+    return stack;
+}
+
+static uint32_t string_labels(struct profile *profile, uint32_t labels)
+{
+    struct profile_label kept[LABELS_TEXT_BYTES / 4]; /* the shortest takes four bytes */
+    size_t kept_count = 0;
+    size_t count;
+    const struct profile_label *all = profile_labels(profile, labels, &count);
+    for (size_t i = 0; i < count && kept_count < COUNT_OF(kept); i++)
+        if (all[i].text)
+            kept[kept_count++] = all[i];
+    return profile_add_labels(profile, kept, kept_count);
+}
+
+/* Each step copies a profile with other rows in place of its own, and those that are then equal
+ * become one. This one takes out what no store keeps. */
+static struct profile *simplify(struct profile *profile, uint32_t columns, struct profile_row *rows)
+{
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        struct profile_row row = profile->rows.items[i];
+        rows[i] = (struct profile_row){limit_depth(profile, row.stack),
+                                       string_labels(profile, row.labels), PROFILE_NO_TIME};
+    }
+    if (profile_failed(profile))
+        return NULL;
+    return copy_profile(profile, columns, &(struct copy_options){.rows = rows});
+}
+
+static struct profile *copy_with_rows(const struct profile *profile, const struct profile_row *rows)
+{
+    if (profile_failed(profile))
+        return NULL;
+    return copy_profile(profile, COPY_ALL_TYPES, &(struct copy_options){.rows = rows});
+}
+
+static struct profile *relabel(struct profile *profile, struct series *series,
+                               struct profile_row *rows)
+{
+    struct rank *ranks = rank_rows(profile);
+    if (!ranks)
+        return NULL;
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        struct profile_row *row = &rows[ranks[i].row];
+        *row = profile->rows.items[ranks[i].row];
+        row->labels = series_labels(series, profile, row->labels);
+    }
+    free(ranks);
+    return copy_with_rows(profile, rows);
+}
+
+/* The heaviest rows stay whole, the next keep their leaf, and the rest keep only their values. */
+static struct profile *fold(struct profile *profile, const struct rank *ranks, size_t whole_count,
+                            struct profile_row *rows)
+{
+    uint32_t folded = add_mark(profile, "[folded]");
+    uint32_t folded_location = profile->nodes.items[folded].location;
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        struct profile_row *row = &rows[ranks[i].row];
+        *row = profile->rows.items[ranks[i].row];
+        uint32_t leaf = profile->nodes.items[row->stack].location;
+        if (i >= whole_count * (1 + LEAVES_PER_WHOLE_ROW))
+            *row = (struct profile_row){folded, 0, PROFILE_NO_TIME};
+        else if (i >= whole_count && leaf != folded_location)
+            row->stack = profile_add_node(profile, folded, leaf);
+    }
+    return copy_with_rows(profile, rows);
+}
+
+/* The share of a limit that the profile takes, of the one that it is closest to. Negative if
+ * memory ran out. */
+static double fullness(const struct profile *profile)
+{
+    uint8_t *bytes;
+    size_t size;
+    if (!profile || pprof_write(profile, PPROF_PLAIN, &bytes, &size) != 0)
+        return -1;
+    free(bytes);
+    return MAX((double)size / PARCEL_MAX_BYTES, (double)profile->rows.count / PARCEL_MAX_ROWS);
+}
+
+static bool pack_within_limits(struct profile *profile, struct profile_row *rows,
+                               struct parcel *out)
+{
+    struct rank *ranks = rank_rows(profile);
+    struct profile *folded = NULL;
+    size_t whole_count = profile->rows.count;
+    double full = ranks ? fullness(profile) : -1;
+    while (full > 1 && whole_count > 0) {
+        whole_count = (size_t)((double)whole_count / full * 0.9);
+        profile_destroy(folded);
+        folded = fold(profile, ranks, whole_count, rows);
+        full = fullness(folded);
+    }
+    bool packed = full >= 0 && pprof_write(folded ? folded : profile, PPROF_GZIPPED, &out->bytes,
+                                           &out->size) == 0;
+    profile_destroy(folded);
+    free(ranks);
+    return packed;
+}
+
+static void set_period(struct profile *profile, enum parcel_kind kind,
+                       const struct recording_options *options)
+{
+    profile->period_type = (struct profile_type){profile_string(profile, kinds[kind].period_type),
+                                                 profile_string(profile, kinds[kind].period_unit)};
+    profile->period = (int64_t)options->settings.period_ns;
+}
+
+bool parcel_pack(struct profile *profile, enum parcel_kind kind,
+                 const struct recording_options *options, struct series *series, struct parcel *out)
+{
+    struct profile_row *rows = calloc(profile->rows.count + 1, sizeof *rows);
+    struct profile *draft =
+        rows ? simplify(profile, columns_of(profile, &kinds[kind]), rows) : NULL;
+    if (draft && series) {
+        struct profile *relabelled = relabel(draft, series, rows);
+        profile_destroy(draft);
+        draft = relabelled;
+    }
+    if (draft)
+        set_period(draft, kind, options);
+    bool packed = draft && pack_within_limits(draft, rows, out);
+    profile_destroy(draft);
+    free(rows);
+    return packed;
+}

@@ -1,0 +1,186 @@
+#include "fleet/server.h"
+
+#include "base/clock.h"
+#include "fleet/clients.h"
+#include "fleet/port.h"
+#include "fleet/routes.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define REQUEST_NS (5 * NS_PER_S)
+#define ANSWER_NS (30 * NS_PER_S)
+#define LAST_ANSWERS_NS (5 * NS_PER_S)
+#define PATROL_NS (500 * NS_PER_MS)
+
+struct server {
+    const struct window_source *source;
+    struct MHD_Daemon *daemon;
+    struct desk *desk;
+    struct clients clients;
+    struct loop_timer patrol_timer;
+    bool has_ended;
+};
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static struct client *client_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **client,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *client = clients_add(&server->clients, socket_of(connection), clock_now_ns() + REQUEST_NS);
+    else
+        clients_remove(&server->clients, *client);
+}
+
+static struct MHD_Response *response_of(struct answer answer)
+{
+    struct MHD_Response *response =
+        answer.text ? MHD_create_response_from_buffer(strlen(answer.text), (void *)answer.text,
+                                                      MHD_RESPMEM_PERSISTENT)
+                    : MHD_create_response_from_buffer(answer.parcel.size, answer.parcel.bytes,
+                                                      MHD_RESPMEM_MUST_FREE);
+    if (!response) {
+        free(answer.parcel.bytes);
+        return NULL;
+    }
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                            answer.text ? "text/plain; charset=utf-8" : "application/octet-stream");
+    if (answer.status != MHD_HTTP_OK)
+        MHD_add_response_header(response, "X-Go-Pprof", "1"); /* pprof then shows the text */
+    if (answer.status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, MHD_HTTP_METHOD_GET);
+    return response;
+}
+
+static const char *seconds_of(struct MHD_Connection *connection)
+{
+    const char *text = NULL;
+    if (MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, "seconds",
+                                      strlen("seconds"), &text, NULL) == MHD_NO)
+        return NULL;
+    return text ? text : "";
+}
+
+/* Answers once the headers are in. No route takes a body. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *body, size_t *body_size, void **state)
+{
+    (void)version, (void)body, (void)body_size, (void)state;
+    struct server *server = context;
+    struct request request = {method, path, seconds_of(connection), socket_of(connection)};
+    clients_set_deadline(&server->clients, client_of(connection), CLIENTS_NO_DEADLINE);
+    struct answer answer = routes_answer(server->desk, server->source->options, &request);
+    clients_set_deadline(&server->clients, client_of(connection), clock_now_ns() + ANSWER_NS);
+
+    struct MHD_Response *response = response_of(answer);
+    if (!response)
+        return MHD_NO;
+    enum MHD_Result result = MHD_queue_response(connection, answer.status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void patrol(void *context)
+{
+    struct server *server = context;
+    uint64_t now_ns = clock_now_ns();
+    clients_expel(&server->clients, now_ns);
+    loop_set_timer(recording_loop(server->source->recording), &server->patrol_timer,
+                   now_ns + PATROL_NS);
+}
+
+/* On success it takes over the socket. Its threads take none of the signals that we relay. */
+static struct MHD_Daemon *start_daemon(struct server *server, int socket_fd)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, server, MHD_OPTION_LISTEN_SOCKET, socket_fd, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)CLIENTS_MAX, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return daemon;
+}
+
+static int start(struct server *server, int socket_fd)
+{
+    clients_init(&server->clients);
+    int error = desk_open(server->source, parcel_types(PARCEL_MEMORY), &server->desk);
+    if (error)
+        return error;
+    server->daemon = start_daemon(server, socket_fd);
+    if (!server->daemon) {
+        desk_close(server->desk);
+        return -EAGAIN;
+    }
+    server->patrol_timer = (struct loop_timer){.fire = patrol, .context = server};
+    patrol(server);
+    return 0;
+}
+
+struct server *server_open(const struct window_source *source, const char *address)
+{
+    const struct recording_options *options = source->options;
+    struct port port;
+    if (!port_open(address, options->complain, &port))
+        return NULL;
+    struct server *server = malloc(sizeof *server);
+    if (server)
+        *server = (struct server){.source = source};
+    int error = server ? start(server, port.fd) : -ENOMEM;
+    if (error) {
+        options->complain("cannot serve on %s: %s", port.address, strerror(-error));
+        close(port.fd);
+        free(server);
+        return NULL;
+    }
+    if (!options->quiet || port.was_chosen)
+        options->complain("listening on http://%s/debug/pprof/", port.address);
+    return server;
+}
+
+void server_begin(struct server *server)
+{
+    if (server)
+        desk_begin(server->desk);
+}
+
+void server_end(struct server *server, uint64_t end_ns)
+{
+    if (!server || server->has_ended)
+        return;
+    server->has_ended = true;
+    desk_end(server->desk, end_ns);
+}
+
+void server_close(struct server *server)
+{
+    if (!server)
+        return;
+    uint64_t now_ns = clock_now_ns();
+    server_end(server, now_ns); /* in case the command never started */
+    /* Those that have yet to ask for anything are not waited for. */
+    clients_expel(&server->clients, now_ns + REQUEST_NS);
+    clients_wait(&server->clients, now_ns + LAST_ANSWERS_NS);
+    MHD_stop_daemon(server->daemon);
+    loop_cancel_timer(recording_loop(server->source->recording), &server->patrol_timer);
+    desk_close(server->desk);
+    free(server);
+}

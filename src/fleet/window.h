@@ -1,0 +1,27 @@
+/* The samples of one stretch of a recording. It is opened and cut on the loop's thread, which takes
+ * little time, and the excerpt is named on another. Catch up before opening or cutting one. */
+#pragma once
+
+#include "collect/tally.h"
+#include "record/recording.h"
+#include "record/tap.h"
+
+/* What every window of a recording is made from. */
+struct window_source {
+    struct recording *recording;
+    const struct recording_options *options;
+};
+
+/* Shares nothing with the collector but its modules. */
+struct excerpt;
+
+/* Returns an attached tally of those of `types` that are recorded, or NULL if memory ran out. */
+struct tally *window_open(const struct window_source *source, uint32_t types, uint64_t start_ns);
+
+/* Copies the window, which stays open. Returns NULL if memory ran out or `window` is NULL. */
+struct excerpt *window_cut(const struct window_source *source, const struct tally *window,
+                           uint64_t end_ns);
+
+/* Names the frames, and ends the excerpt. Returns NULL if memory ran out or `excerpt` is NULL.
+ * Context: any thread. */
+struct profile *excerpt_into_profile(struct excerpt *excerpt);
