@@ -39,6 +39,7 @@ add_library(lark_reading STATIC ${reading_sources})
 target_link_libraries(lark_reading PUBLIC lark_common PkgConfig::READING ${STACKLARK_IBERTY}
                       ${STACKLARK_UNISTRING} m)
 include(formats/protobuf.cmake)
+include(observe/system_calls.cmake)
 
 lark_sources(embed_sources embed)
 add_library(lark_embed OBJECT ${embed_sources})

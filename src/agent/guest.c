@@ -122,8 +122,11 @@ void lark_private_note_end(void)
     struct recording *recording = recording_acquire();
     if (!recording)
         return;
-    if (recording->region->pid == RAW_SYSCALL(SYS_getpid, 0))
+    if (recording->region->pid == RAW_SYSCALL(SYS_getpid, 0)) {
         recording->region->end_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+        if (thread_self)
+            sampling_report_life(recording, thread_self);
+    }
     recording_release();
 }
 

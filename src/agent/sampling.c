@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
 static enum host_trigger trigger;
 static _Atomic enum host_threads chosen_threads;
@@ -64,6 +66,8 @@ static void list_in_region(const struct recording *recording, const struct threa
     struct region_thread *entry = &region->threads[thread->slot];
     /* Now, since its library may have been unloaded by the time that the thread ends. */
     entry->start_routine = start_frame(recording, thread);
+    if (recording->flags & SETTINGS_WALL)
+        entry->born_ns = clock_now_ns() - clock_read_ns(clock_of_thread((pid_t)thread->state.tid));
     entry->stack_low = thread->state.stack_low;
     entry->stack_high = thread->state.stack_high;
     entry->tags_address = (uintptr_t)thread->tags;
@@ -129,10 +133,32 @@ static void charge_remainder(const struct recording *recording, struct thread *t
                            cpu_ns, wall_ns);
 }
 
+void sampling_report_life(const struct recording *recording, const struct thread *thread)
+{
+    struct rusage usage = {0};
+    if (!(recording->flags & SETTINGS_WALL) || !thread->armed || thread->slot >= REGION_THREADS ||
+        thread->tags != &lark_thread_tags || RAW_SYSCALL(SYS_getrusage, RUSAGE_THREAD, &usage) < 0)
+        return;
+    const struct region_thread *entry = &recording->region->threads[thread->slot];
+    struct record_life life = {
+        .head = {RECORD_LIFE, sampling_wants(thread) ? 0 : LIFE_IS_DISABLED,
+                 record_words(sizeof life), clock_now_ns()},
+        .born_ns = entry->born_ns,
+        .start_routine = entry->start_routine,
+        .cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID),
+        .sleeps = (uint64_t)usage.ru_nvcsw,
+        .preemptions = (uint64_t)usage.ru_nivcsw,
+        .tid = thread->state.tid,
+    };
+    RAW_SYSCALL(SYS_prctl, PR_GET_NAME, life.thread_name);
+    recording_write(recording, &life.head);
+}
+
 void sampling_finish(const struct recording *recording, struct thread *thread)
 {
     if (!thread->armed)
         return;
+    sampling_report_life(recording, thread);
     thread->armed = false;
     cpu_timer_delete(thread);
     perf_event_close(thread);

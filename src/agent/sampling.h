@@ -26,3 +26,6 @@ void sampling_disarm(struct thread *thread);
 
 /* The same for any thread, once `recording` has been withdrawn and has no holders. */
 void sampling_finish(const struct recording *recording, struct thread *thread);
+
+/* Tells an observer, which may never look again, how the calling thread has fared. Signal-safe. */
+void sampling_report_life(const struct recording *recording, const struct thread *thread);

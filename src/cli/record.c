@@ -9,7 +9,7 @@
 
 enum { MAX_RATE_HZ = 10000, MAX_ROWS = 10000000 };
 
-enum { RATE = 0x100, DEPTH, DELAY, DURATION, WAIT, ROWS };
+enum { RATE = 0x100, WALL, DEPTH, DELAY, DURATION, WAIT, ROWS };
 
 static const char help[] =
     "Usage: stacklark record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
@@ -21,6 +21,7 @@ static const char help[] =
     "  -o, --output FILE    Where to write it (default: " CLI_DEFAULT_FILE ")\n"
     "      --rate HZ        Samples for each second of CPU time, from 1 to 10000\n"
     "                       (default: the kernel's tick, up to 1000)\n"
+    "      --wall           Also record the time that threads spend waiting, and where\n"
     "      --depth FRAMES   The deepest stack to keep, up to 4096 (default: 1024)\n"
     "      --delay TIME     Leave out the start of the run, such as 500ms or 2m\n"
     "      --duration TIME  Stop and write the file after this long; the command runs on\n"
@@ -77,6 +78,10 @@ static bool take_option(struct recording_options *options, int option)
     case WAIT:
         options->wait_for_daemons = true;
         return true;
+    case WALL:
+        options->settings.flags |= SETTINGS_WALL;
+        options->types |= 1 << VALUE_WALL_NS;
+        return true;
     case RATE:
         return parse_rate(options);
     case DEPTH:
@@ -98,6 +103,7 @@ int command_record(int argc, char **argv)
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
         {"rate", required_argument, NULL, RATE},
+        {"wall", no_argument, NULL, WALL},
         {"depth", required_argument, NULL, DEPTH},
         {"delay", required_argument, NULL, DELAY},
         {"duration", required_argument, NULL, DURATION},

@@ -15,6 +15,7 @@ enum {
     OPTION_CALLEES,
     OPTION_LINES,
     OPTION_LIST,
+    OPTION_WAITS,
     OPTION_BY,
     OPTION_SORT,
     OPTION_MIN_PERCENT,
@@ -31,6 +32,7 @@ static const struct option options[] = {
     {"callees", required_argument, NULL, OPTION_CALLEES},
     {"lines", no_argument, NULL, OPTION_LINES},
     {"list", required_argument, NULL, OPTION_LIST},
+    {"waits", no_argument, NULL, OPTION_WAITS},
     {"by", required_argument, NULL, OPTION_BY},
     {"limit", required_argument, NULL, 'n'},
     {"sort", required_argument, NULL, OPTION_SORT},
@@ -57,6 +59,7 @@ static const char help[] =
     "      --callees PATTERN  What a function calls\n"
     "      --lines            The costliest source lines\n"
     "      --list PATTERN     The source of a function, with the cost of each line\n"
+    "      --waits            The costliest waits, of a recording made with --wall\n"
     "      --by LABEL         The cost by thread, by any other label, or by time\n"
     "\n"
     "How to show it:\n"
@@ -101,6 +104,8 @@ static bool take_option(void *context, int option, const char *value)
         return add_part(request, section_lines, NULL);
     case OPTION_LIST:
         return add_part(request, section_list, value);
+    case OPTION_WAITS:
+        return add_part(request, section_waits, NULL);
     case OPTION_BY:
         return add_part(request, section_labels, value);
     case 'n':

@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-static bool are_pairs_of_texts(const char *text, size_t size)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += text[i] == '\0';
-    return size == 0 || (text[size - 1] == '\0' && count % 2 == 0);
-}
-
 bool check_block(const struct record_block *block)
 {
     return block->bytes <= RECORD_MAX_BLOCK_BYTES && (block->objects || !block->bytes);
@@ -22,7 +14,8 @@ bool check_sample(const struct record_head *head, uint64_t max_time_ns, struct c
         return false;
     bool has_positions = head->flags & SAMPLE_AWAITS_MANAGED;
     size_t words = (size_t)record->frame_count * (has_positions ? 2 : 1);
-    if (record->frame_count > RECORD_MAX_FRAMES || record->label_bytes > RECORD_MAX_LABEL_BYTES ||
+    size_t max_label_bytes = head->flags & SAMPLE_OBSERVED ? UINT16_MAX : RECORD_MAX_LABEL_BYTES;
+    if (record->frame_count > RECORD_MAX_FRAMES || record->label_bytes > max_label_bytes ||
         record_bytes(head) < sizeof *record + words * sizeof(uint64_t) + record->label_bytes ||
         record->cpu_ns > max_time_ns || record->wall_ns > max_time_ns || record->role > ROLE_HELPER)
         return false;
@@ -38,7 +31,7 @@ bool check_sample(const struct record_head *head, uint64_t max_time_ns, struct c
         .frame_count = record->frame_count,
         .labels = (const char *)(frames + words),
     };
-    return are_pairs_of_texts(out->labels, record->label_bytes);
+    return record_are_labels(out->labels, record->label_bytes);
 }
 
 bool check_texts(const struct record_head *head, size_t fixed_bytes, unsigned count)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/process.h"
+#include "collect/wall.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -65,6 +66,7 @@ void collector_destroy(struct collector *collector)
     collector->pipeline.sinks = NULL;
     while (collector->processes)
         remove_process(collector, &collector->processes);
+    wall_stop(&collector->pipeline);
     execs_free(&collector->execs);
     batch_free(&collector->batch);
     stacks_free(&collector->pipeline.stacks);
@@ -172,6 +174,8 @@ uint64_t collector_drain(struct collector *collector)
         bool is_leaving = process->has_ended;
         if (now_ns >= process->next_look_ns)
             process_look(process, now_ns);
+        if (is_leaving)
+            wall_look(process, true);
         size_t words = process_drain(process, &collector->batch, is_leaving);
         most_words = words > most_words ? words : most_words;
         if (is_leaving) {
@@ -186,11 +190,27 @@ uint64_t collector_drain(struct collector *collector)
     return collector->interval_ns;
 }
 
+int collector_start_wall(struct collector *collector, const struct observer_options *options)
+{
+    return wall_start(&collector->pipeline, options);
+}
+
+uint64_t collector_observe(struct collector *collector)
+{
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (struct process *process = collector->processes; process; process = process->next)
+        wall_look(process, false);
+    cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    return pace_next_ns(&collector->pipeline.wall->pace, clock_now_ns(), cpu_ns);
+}
+
 void collector_look(struct collector *collector)
 {
     uint64_t now_ns = clock_now_ns();
-    for (struct process *process = collector->processes; process; process = process->next)
+    for (struct process *process = collector->processes; process; process = process->next) {
         process_look(process, now_ns);
+        wall_look(process, true);
+    }
 }
 
 void collector_flush(struct collector *collector)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/pipeline.h"
+#include "observe/observer.h"
 #include "wire/region.h"
 
 struct collector;
@@ -41,7 +42,14 @@ void collector_expect(struct collector *collector, pid_t pid, const char *path);
  * is waiting first. Returns how many nanoseconds to wait before the next drain. */
 uint64_t collector_drain(struct collector *collector);
 
-/* Reads the CPU clock of every process, and finds those that have ended. */
+/* Records wall time from now on, with the help of collector_observe(). Returns 0, -ENOMEM, or
+ * -ENOTSUP if the kernel keeps no times for threads. */
+int collector_start_wall(struct collector *collector, const struct observer_options *options);
+
+/* Looks at the threads from outside. Returns the time at which to do so again. */
+uint64_t collector_observe(struct collector *collector);
+
+/* Reads the clocks of every process, and finds those that have ended. */
 void collector_look(struct collector *collector);
 
 /* Drains, then delivers all that is owed: samples held back, and CPU time up to the last look that

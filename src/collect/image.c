@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collect/allocations.h"
+#include "collect/wall.h"
 #include "wire/session.h"
 
 #include <stdlib.h>
@@ -88,6 +89,11 @@ static uint32_t load_module(struct image *image, uint32_t space)
 
 static uint32_t find_module(struct image *image, uint32_t space)
 {
+    struct pipeline *pipeline = image->pipeline;
+    const struct layout_space *observed =
+        pipeline->wall ? layout_space(&pipeline->wall->observatory.spaces, space) : NULL;
+    if (observed)
+        return stacks_module(&pipeline->stacks, observed->module, observed->is_main);
     if (space < image->modules.count && image->modules.items[space])
         return image->modules.items[space];
     return load_module(image, space);
@@ -162,7 +168,10 @@ void image_labels(struct image *image, const struct record_sample *record, const
     labels_add(out, "role", roles[record->role]);
     labels_add_name(out, "vm_tag", tag_name(image, record->vm_tag, record->head.time_ns));
     labels_add_name(out, "user_tag", tag_name(image, record->user_tag, record->head.time_ns));
-    labels_add_own(out, own_labels, record->label_bytes);
+    if (record->head.flags & SAMPLE_OBSERVED)
+        labels_add_all(out, own_labels, record->label_bytes);
+    else
+        labels_add_own(out, own_labels, record->label_bytes);
 }
 
 static enum sample_quality quality_of(const struct checked_sample *sample)
@@ -188,7 +197,7 @@ static void deliver(struct image *image, const struct checked_sample *checked)
         .stack = image_stack(image, checked->frames, checked->frame_count, record->head.time_ns),
         .quality = quality_of(checked),
         .labels = &labels,
-        .values[VALUE_SAMPLES] = !(record->head.flags & SAMPLE_UNSAMPLED),
+        .values[VALUE_SAMPLES] = !(record->head.flags & (SAMPLE_UNSAMPLED | SAMPLE_OBSERVED)),
         .values[VALUE_CPU_NS] = (int64_t)record->cpu_ns,
         .values[VALUE_WALL_NS] = (int64_t)record->wall_ns,
     };

@@ -83,3 +83,9 @@ void labels_add_own(struct labels *labels, const char *text, size_t text_bytes)
         if (program_may_set(key))
             labels_add(labels, key, after(key));
 }
+
+void labels_add_all(struct labels *labels, const char *text, size_t text_bytes)
+{
+    for (const char *key = text; key < text + text_bytes; key = after(after(key)))
+        labels_add(labels, key, after(key));
+}

@@ -15,10 +15,34 @@ void pipeline_detach(struct pipeline *pipeline, struct sink *sink)
         *link = sink->next;
 }
 
-void pipeline_deliver(struct pipeline *pipeline, const struct sample *sample)
+static void deliver_to_sinks(struct pipeline *pipeline, const struct sample *sample)
 {
     for (struct sink *sink = pipeline->sinks; sink; sink = sink->next)
         sink->take_sample(sink, sample);
+}
+
+static void deliver_in_state(struct pipeline *pipeline, struct sample sample, const char *state,
+                             int64_t wall_ns)
+{
+    struct labels labels;
+    memcpy(&labels, sample.labels, labels_size(sample.labels));
+    labels_add(&labels, "state", state);
+    sample.labels = &labels;
+    sample.values[VALUE_WALL_NS] = wall_ns;
+    deliver_to_sinks(pipeline, &sample);
+}
+
+void pipeline_deliver(struct pipeline *pipeline, const struct sample *sample)
+{
+    if (!pipeline->wall || !sample->values[VALUE_CPU_NS]) {
+        deliver_to_sinks(pipeline, sample);
+        return;
+    }
+    deliver_in_state(pipeline, *sample, "running", sample->values[VALUE_CPU_NS]);
+    struct sample preempted = *sample;
+    memset(preempted.values, 0, sizeof preempted.values);
+    if (sample->values[VALUE_WALL_NS])
+        deliver_in_state(pipeline, preempted, "runnable", sample->values[VALUE_WALL_NS]);
 }
 
 void pipeline_note(struct pipeline *pipeline, const char *key, const char *subject, uint64_t amount)

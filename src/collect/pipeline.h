@@ -12,6 +12,7 @@ struct pipeline {
     struct symbolizer *symbolizer;
     struct stacks stacks;
     struct sink *sinks;
+    struct wall *wall; /* NULL unless wall time is being recorded; see wall.h */
     uint64_t start_ns;
     size_t hold_room_bytes; /* what is left for samples that wait for the names of their code */
 };
@@ -21,6 +22,8 @@ struct pipeline {
 void pipeline_attach(struct pipeline *pipeline, struct sink *sink);
 void pipeline_detach(struct pipeline *pipeline, struct sink *sink);
 
+/* When wall time is recorded, a CPU sample becomes two: one of the thread running, and one of it
+ * runnable for the sample's own wall time. */
 void pipeline_deliver(struct pipeline *pipeline, const struct sample *sample);
 
 /* Counts `amount` in the note `key` of every sink. `subject` may be NULL. */

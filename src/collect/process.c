@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "collect/allocations.h"
+#include "collect/wall.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -57,6 +58,7 @@ static void let_go_of_image(struct process *process)
 void process_destroy(struct process *process)
 {
     allocations_finish(process->image, process->has_ended ? IMAGE_EXITED : IMAGE_LEFT_RUNNING);
+    observer_destroy(process->observer);
     let_go_of_image(process);
     if (process->pidfd >= 0)
         close(process->pidfd);
@@ -123,7 +125,7 @@ static void deliver_under_mark(struct process *process, enum frame_mark mark, st
 static bool take_sample(struct process *process, const struct record_head *head)
 {
     struct checked_sample sample;
-    if (!check_sample(head, max_thread_time_ns(process), &sample))
+    if (head->flags & SAMPLE_OBSERVED || !check_sample(head, max_thread_time_ns(process), &sample))
         return false;
 
     /* A thread that ends reports time that an earlier settling may have delivered already. */
@@ -174,6 +176,8 @@ static bool take_record(struct process *process, const struct record_head *recor
         return allocations_take_shrink(process->image, record);
     case RECORD_MANAGED:
         return waiting_add_frames(&process->image->waiting, record);
+    case RECORD_LIFE:
+        return true;
     default:
         return false;
     }
@@ -227,8 +231,10 @@ size_t process_drain(struct process *process, struct batch *batch, bool last)
     size_t words = image_read(image, batch, last);
     see_clock(process, end_cpu_ns);
     image_release_samples(image, false);
+    wall_read_batch(process, batch);
     for (size_t i = 0; i < batch->entries.count; i++)
         image->source.corrupt_count += !take_record(process, batch_record(batch, i));
+    wall_flush(process, last);
     take_time_counters(process);
     allocations_end_drain(image);
     take_counts(image);
@@ -264,5 +270,6 @@ void process_replace_image(struct process *process, struct image *image, struct 
     allocations_finish(process->image, IMAGE_REPLACED);
     let_go_of_image(process);
     process->image = image;
+    wall_follow_exec(process);
     process->advanced_ns = 0;
 }

@@ -51,6 +51,8 @@ static bool spares_us(const struct sock_fprog *filter)
         return true;
     return tolerates(filter, vital_calls, COUNT_OF(vital_calls), FILTER_ALLOWS) &&
            tolerates(filter, other_calls, COUNT_OF(other_calls), FILTER_REFUSES) &&
+           (!(preload_settings.flags & SETTINGS_WALL) ||
+            filter_judge(filter, SYS_getrusage) != FILTER_PUNISHES) &&
            (!(preload_settings.flags & SETTINGS_PERF_EVENTS) ||
             filter_judge(filter, SYS_perf_event_open) != FILTER_PUNISHES);
 }

@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-enum { TOP_FUNCTIONS = 8 };
+enum { TOP_FUNCTIONS = 8, TOP_WAITS = 5 };
 
 static struct quantity duration(int64_t ns)
 {
@@ -41,6 +41,20 @@ static void print_cpu_time(FILE *out, const struct profile *profile, int64_t sam
         }
     }
     fputc('\n', out);
+}
+
+static void print_wall_time(FILE *out, const struct profile *profile)
+{
+    int wall = profile_find_type(profile, "wall");
+    int cpu = profile_find_type(profile, "cpu");
+    if (wall < 0 || cpu < 0)
+        return;
+    int64_t wall_ns = profile_total(profile, (uint32_t)wall);
+    int64_t cpu_ns = profile_total(profile, (uint32_t)cpu);
+    int64_t blocked_ns = profile_note_total(profile, "blocked_ns");
+    fprintf(out, "Wall time %s in all threads: %s running, %s runnable, %s blocked\n",
+            duration(wall_ns).text, duration(cpu_ns).text,
+            duration(wall_ns - cpu_ns - blocked_ns).text, duration(blocked_ns).text);
 }
 
 static void print_coverage(FILE *out, const struct profile *profile)
@@ -95,6 +109,8 @@ void epilogue_print(FILE *out, const struct profile *profile, const char *path, 
         summary_print_top(out, profile, profile->default_type, TOP_FUNCTIONS);
         fputc('\n', out);
     }
+    summary_print_waits(out, profile, TOP_WAITS);
+    print_wall_time(out, profile);
     print_coverage(out, profile);
     warnings_visit(profile, print_warning, &terminal);
     fputs("Next      stacklark report ", out);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -50,15 +50,14 @@ void loop_set_timer(struct loop *loop, struct loop_timer *timer, uint64_t due_ns
     *link = timer;
 }
 
-static int timeout_ms(const struct loop *loop)
+/* Not in epoll_wait(), whose whole milliseconds could keep step with a periodic program. */
+static bool wait_for_event(const struct loop *loop, struct epoll_event *event)
 {
-    if (!loop->timers)
-        return -1;
     uint64_t now_ns = clock_now_ns();
-    if (loop->timers->due_ns <= now_ns)
-        return 0;
-    uint64_t ms = (loop->timers->due_ns - now_ns - 1) / NS_PER_MS + 1;
-    return ms < INT_MAX ? (int)ms : INT_MAX;
+    uint64_t due_ns = loop->timers ? loop->timers->due_ns : UINT64_MAX;
+    struct timespec timeout = timespec_from_ns(due_ns > now_ns ? due_ns - now_ns : 0);
+    return ppoll(&(struct pollfd){.fd = loop->epoll_fd, .events = POLLIN}, 1, &timeout, NULL) > 0 &&
+           epoll_wait(loop->epoll_fd, event, 1, 0) == 1;
 }
 
 void loop_run(struct loop *loop)
@@ -67,7 +66,7 @@ void loop_run(struct loop *loop)
      * has removed it. */
     for (loop->stopped = false; !loop->stopped;) {
         struct epoll_event event;
-        if (epoll_wait(loop->epoll_fd, &event, 1, timeout_ms(loop)) == 1) {
+        if (wait_for_event(loop, &event)) {
             struct loop_watch *watch = event.data.ptr;
             watch->ready(watch->context);
         }

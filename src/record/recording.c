@@ -42,7 +42,7 @@ struct recording {
     struct tally *tally;       /* NULL until the delay is over */
     struct relay relay;
     struct progress progress;
-    struct loop_timer drain_timer, delay_timer, duration_timer, progress_timer;
+    struct loop_timer drain_timer, observe_timer, delay_timer, duration_timer, progress_timer;
 
     pid_t pid;
     uint64_t start_ns;
@@ -195,8 +195,9 @@ static void write_profile(struct recording *recording, uint64_t end_ns)
 static void finish(void *context)
 {
     struct recording *recording = context;
-    struct loop_timer *timers[] = {&recording->drain_timer, &recording->delay_timer,
-                                   &recording->duration_timer, &recording->progress_timer};
+    struct loop_timer *timers[] = {&recording->drain_timer, &recording->observe_timer,
+                                   &recording->delay_timer, &recording->duration_timer,
+                                   &recording->progress_timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         loop_cancel_timer(&recording->loop, timers[i]);
     uint64_t end_ns = clock_now_ns();
@@ -225,6 +226,13 @@ static void drain(void *context)
         recording->last_busy_ns = now_ns;
     else if (now_ns > recording->last_busy_ns + DAEMON_GRACE_NS)
         finish(recording);
+}
+
+static void observe(void *context)
+{
+    struct recording *recording = context;
+    loop_set_timer(&recording->loop, &recording->observe_timer,
+                   collector_observe(recording->collector));
 }
 
 static void show_progress(void *context)
@@ -287,6 +295,18 @@ static void warn_if_static(const struct recording_options *options)
     view_release(view);
 }
 
+static int start_wall(struct recording *recording)
+{
+    /* The rest of the descriptors are for processes and modules. */
+    enum { DESCRIPTOR_SHARE = 4, MAX_DESCRIPTORS = 16384 };
+    size_t share = (size_t)getdtablesize() / DESCRIPTOR_SHARE;
+    struct observer_options options = {
+        .depth = recording->options->settings.depth,
+        .max_descriptors = share < MAX_DESCRIPTORS ? share : MAX_DESCRIPTORS,
+    };
+    return collector_start_wall(recording->collector, &options);
+}
+
 static bool prepare(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
@@ -299,6 +319,8 @@ static bool prepare(struct recording *recording)
         &(struct collector_options){.background_symbols = true, .hold_bytes = HOLD_BYTES});
     if (!recording->collector)
         return fail(recording, "start", "the collector", -ENOMEM);
+    if (options->settings.flags & SETTINGS_WALL && (error = start_wall(recording)))
+        return fail(recording, "read the times of threads in", "/proc/PID/schedstat", error);
     error = listener_open(&recording->loop, recording->collector, &session, &recording->listener);
     if (error)
         return fail(recording, "listen for", "the command's processes", error);
@@ -321,6 +343,8 @@ static void start_timers(struct recording *recording)
 {
     const struct recording_options *options = recording->options;
     start_timer(recording, &recording->drain_timer, drain, 0);
+    if (options->settings.flags & SETTINGS_WALL)
+        start_timer(recording, &recording->observe_timer, observe, 0);
     if (options->delay_ns)
         start_timer(recording, &recording->delay_timer, end_delay, options->delay_ns);
     if (options->duration_ns)

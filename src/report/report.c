@@ -11,6 +11,7 @@
 /* What a report holds when no section is asked for. One that has nothing to say adds nothing. */
 static const struct report_part usual_parts[] = {
     {section_functions, NULL},
+    {section_usual_waits, NULL},
 };
 
 static struct quantity format_total(const struct profile *profile, uint32_t type)

@@ -16,6 +16,8 @@ report_section section_functions;
 report_section section_tree;
 report_section section_bottom_up;
 report_section section_lines;
+report_section section_waits;
+report_section section_usual_waits; /* nothing, unless the report is on wall time that has some */
 
 /* The subject is a function's name or, failing that, a pattern. */
 report_section section_callers;

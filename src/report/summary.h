@@ -8,3 +8,6 @@
 /* Prints the `limit` functions with the most self cost in the sample type with index `type`, as a
  * table fitted to the terminal. Prints nothing if there are none. */
 void summary_print_top(FILE *out, const struct profile *profile, uint32_t type, size_t limit);
+
+/* Likewise for the costliest waits, with an empty line after them. */
+void summary_print_waits(FILE *out, const struct profile *profile, size_t limit);

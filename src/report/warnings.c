@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define SLOW_LOOKS_NS (10 * NS_PER_MS)
+
 enum { MAX_LISTED = 4, MAX_TEXT_BYTES = 4096, FEW_SAMPLES = 20 };
 
 struct warner {
@@ -257,6 +259,58 @@ static void warn_of_stacks(const struct warner *warner)
              quantity_format_share(broken_ns, warner->sampled_ns).text);
 }
 
+static void warn_of_looks(const struct warner *warner)
+{
+    struct listing untraceable = list_subjects(warner, "untraceable_process", NULL);
+    if (untraceable.count)
+        warn(warner,
+             "The system forbade a look at the blocked threads of %s, so their waits are under "
+             "[look forbidden]. That befalls a process that is not dumpable or has changed user, "
+             "and under Yama (kernel.yama.ptrace_scope) any process at 2, or a daemon at 1. Record "
+             "with CAP_SYS_PTRACE, or keep the program in the foreground.",
+             listing_end(&untraceable));
+    struct listing unreadable = list_subjects(warner, "unreadable_process", NULL);
+    if (unreadable.count)
+        warn(warner,
+             "The system forbade reading the stacks of %s, so its waits are under [look forbidden] "
+             "with only their system calls. Let the seccomp filter allow process_vm_readv.",
+             listing_end(&unreadable));
+
+    int64_t looks = total(warner, "looks");
+    int64_t interval_ns = looks ? total(warner, "watched_ns") / looks : 0;
+    if (interval_ns > (int64_t)SLOW_LOOKS_NS)
+        warn(warner,
+             "The rate of looks was lowered to one every %s for each thread, since the threads "
+             "were many or the machine was busy. Totals are true, but shorter waits are rough.",
+             time_text(interval_ns).text);
+}
+
+static void warn_of_waits(const struct warner *warner)
+{
+    static const struct {
+        const char *key;
+        int64_t tolerated_parts; /* one part in so many is not worth a word */
+        const char *what;
+    } doubts[] = {
+        {"unsampled_wait_ns", 20,
+         "was caught by no look, and is under [unsampled]: threads and processes that end within "
+         "a few milliseconds, or very short waits."},
+        {"broken_wait_ns", 200,
+         "is in stacks that could not be followed with certainty, under [unwind failed]. The code "
+         "just below that mark has no unwind tables, or a frame whose size varies."},
+        {"inferred_wait_ns", 200,
+         "is in stacks whose outer frames had to be searched for, beyond [callers inferred]. The "
+         "code just below that mark has no unwind tables, or a frame whose size varies."},
+    };
+    int64_t blocked_ns = total(warner, "blocked_ns");
+    for (size_t i = 0; i < COUNT_OF(doubts); i++) {
+        int64_t ns = total(warner, doubts[i].key);
+        if (ns > blocked_ns / doubts[i].tolerated_parts && ns > (int64_t)SLOW_LOOKS_NS)
+            warn(warner, "%s of the blocked time %s", quantity_format_share(ns, blocked_ns).text,
+                 doubts[i].what);
+    }
+}
+
 /* The note is `WEIGHT STATE PACKAGE PATH`, with "-" for no package. */
 static void warn_of_module(const struct warner *warner, const char *note)
 {
@@ -335,6 +389,8 @@ void warnings_visit(const struct profile *profile, void (*visit)(void *context, 
     warn_of_counts(&warner);
     warn_of_rate(&warner);
     warn_of_stacks(&warner);
+    warn_of_looks(&warner);
+    warn_of_waits(&warner);
     warn_of_names(&warner);
     warn_of_row_cap(&warner);
 }

@@ -282,18 +282,23 @@ static bool parse_mapping(const struct view *view, char *line, struct view_mappi
     if (note && strcmp(note, " (deleted)") == 0)
         *note = '\0';
 
-    char *dash;
-    out->start = strtoull(line, &dash, 16);
-    out->end = strtoull(dash + 1, NULL, 16);
+    char *next;
+    out->start = strtoull(line, &next, 16);
+    out->end = strtoull(next + 1, &next, 16);
+    out->is_executable = next[strlen(" rw")] == 'x';
+    out->offset = strtoull(next + strlen(" rwxp"), NULL, 16);
     out->path = path_in_root(view, path);
     return true;
 }
 
-bool view_find_mapping(const struct view *view,
-                       bool (*visit)(void *context, const struct view_mapping *mapping),
-                       void *context)
+bool view_find_mapping_through(const struct view *view, pid_t tid,
+                               bool (*visit)(void *context, const struct view_mapping *mapping),
+                               void *context)
 {
-    FILE *maps = fopen(proc_path(view, "maps").text, "re");
+    char name[32] = "maps";
+    if (tid)
+        (void)snprintf(name, sizeof name, "task/%d/maps", tid);
+    FILE *maps = fopen(proc_path(view, name).text, "re");
     if (!maps)
         return false;
     bool found = false;
@@ -306,6 +311,13 @@ bool view_find_mapping(const struct view *view,
     free(line);
     (void)fclose(maps);
     return found;
+}
+
+bool view_find_mapping(const struct view *view,
+                       bool (*visit)(void *context, const struct view_mapping *mapping),
+                       void *context)
+{
+    return view_find_mapping_through(view, 0, visit, context);
 }
 
 int view_open_mapping(const struct view *view, const struct view_mapping *mapping)

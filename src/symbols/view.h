@@ -50,6 +50,8 @@ int view_open_link(const struct view *view, const char *name);
 struct view_mapping {
     uint64_t start;
     uint64_t end;
+    uint64_t offset; /* in the file */
+    bool is_executable;
     const char *path; /* in the process's root, without " (deleted)" */
 };
 
@@ -57,6 +59,11 @@ struct view_mapping {
 bool view_find_mapping(const struct view *view,
                        bool (*visit)(void *context, const struct view_mapping *mapping),
                        void *context);
+
+/* Likewise through one of its threads, which works even after the main one has ended. */
+bool view_find_mapping_through(const struct view *view, pid_t tid,
+                               bool (*visit)(void *context, const struct view_mapping *mapping),
+                               void *context);
 
 /* Opens the file of a mapping, through /proc or else by its path. Returns as view_open() does. */
 int view_open_mapping(const struct view *view, const struct view_mapping *mapping);

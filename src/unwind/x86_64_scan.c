@@ -3,10 +3,9 @@
 
 #if defined(__x86_64__)
 
-enum { MAX_INSTRUCTIONS = 256, MAX_PREFIXES = 14, MAX_STACK_BYTES = 1 << 20, NO_REGISTER = -1 };
-enum { RSP = 4, RBP = 5 }; /* as instructions number them */
-enum { REX_B = 1, REX_R = 4, REX_W = 8 };
-enum { MAP_0F = 0x100, MAP_0F38 = 0x200, MAP_0F3A = 0x300 };
+#include "unwind/x86_64_decode.h"
+
+enum { MAX_INSTRUCTIONS = 256, MAX_PREFIXES = 14, MAX_STACK_BYTES = 1 << 20 };
 
 /* What follows each opcode:
  *   .  nothing     m  a ModRM operand     p  it is a prefix     x  not understood, or a dead end
@@ -44,22 +43,6 @@ static const char two_byte_shapes[] = "xmxxx.xxxxxxxmxx"
                                       "mmmmmmmmmmmmmmmm"
                                       "mmmmmmmmmmmmmmmm"
                                       "mmmmmmmmmmmmmmmx";
-
-struct instruction {
-    struct code_reader *code;
-    uint64_t next; /* while decoding, the next byte; then the next instruction */
-    bool failed;
-    bool has_short_operand;
-    uint8_t rex;
-    int opcode;    /* with its map */
-    int extension; /* ModRM's middle field, where it is part of the opcode */
-    int reg;       /* the same field as a register */
-    int rm;        /* the other operand, if it is a register */
-    int base;      /* else its base register, if it has one and no index */
-    bool is_rip_relative;
-    int64_t displacement;
-    int64_t immediate;
-};
 
 static int64_t fetch_signed(struct instruction *in, unsigned size)
 {
@@ -168,7 +151,7 @@ static unsigned immediate_size(const struct instruction *in, int shape)
     }
 }
 
-static bool decode(struct code_reader *code, uint64_t address, struct instruction *in)
+bool instruction_decode(struct code_reader *code, uint64_t address, struct instruction *in)
 {
     *in = (struct instruction){
         .code = code, .next = address, .reg = NO_REGISTER, .rm = NO_REGISTER, .base = NO_REGISTER};
@@ -186,8 +169,8 @@ bool arch_follows_call(struct code_reader *code, uint64_t return_address)
     /* An indirect call has 2 to 7 bytes, after any prefix. */
     for (uint64_t start = return_address - 2; start != return_address - 8; start--) {
         struct instruction in;
-        if (code_byte(code, start) == 0xff && decode(code, start, &in) && in.extension == 2 &&
-            in.next == return_address)
+        if (code_byte(code, start) == 0xff && instruction_decode(code, start, &in) &&
+            in.extension == 2 && in.next == return_address)
             return true;
     }
     return false;
@@ -366,7 +349,8 @@ enum arch_scan arch_scan_code(struct code_reader *code, uint64_t pc, bool pc_is_
     struct path other = {0};
     for (int count = 0; count < MAX_INSTRUCTIONS; count++) {
         struct instruction in;
-        enum outcome outcome = decode(code, path.pc, &in) ? follow(&path, &in) : DEAD_END;
+        enum outcome outcome =
+            instruction_decode(code, path.pc, &in) ? follow(&path, &in) : DEAD_END;
         uint64_t destination = in.next + (uint64_t)in.immediate;
         bool loops = outcome == JUMPS && in.immediate < 0;
         if (other.pc && (loops || outcome == DEAD_END || outcome == JUMPS_AWAY)) {

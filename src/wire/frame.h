@@ -21,11 +21,13 @@ enum {
 };
 
 enum frame_mark {
-    MARK_TRUNCATED,      /* the stack was deeper than the limit */
-    MARK_UNWIND_FAILED,  /* the walk could not find the next caller */
-    MARK_UNSAMPLED,      /* CPU time that no sample caught */
-    MARK_LOST,           /* samples for which the region had no room */
-    MARK_MANAGED_MISSED, /* the runtime did not give its frames */
+    MARK_TRUNCATED,        /* the stack was deeper than the limit */
+    MARK_UNWIND_FAILED,    /* the walk could not find the next caller */
+    MARK_UNSAMPLED,        /* CPU time that no sample caught */
+    MARK_LOST,             /* samples for which the region had no room */
+    MARK_MANAGED_MISSED,   /* the runtime did not give its frames */
+    MARK_CALLERS_INFERRED, /* the frames beyond it were found by searching the stack */
+    MARK_LOOK_FORBIDDEN,   /* a blocked thread into which the system did not let us look */
     MARK_COUNT,
 };
 
@@ -37,6 +39,8 @@ static inline const char *frame_mark_name(uint64_t mark)
         [MARK_UNSAMPLED] = "[unsampled]",
         [MARK_LOST] = "[lost]",
         [MARK_MANAGED_MISSED] = "[managed frames missed]",
+        [MARK_CALLERS_INFERRED] = "[callers inferred]",
+        [MARK_LOOK_FORBIDDEN] = "[look forbidden]",
     };
     return mark < MARK_COUNT ? names[mark] : "[unknown]";
 }

@@ -3,6 +3,7 @@
  * program can scribble on all of it: a reader copies a record and then checks the copy. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,7 @@ enum record_kind {
     RECORD_MANAGED,
     RECORD_EXEC,
     RECORD_SHRINK,
+    RECORD_LIFE,
     /* In the journal. A name is always published before a record that uses it. */
     RECORD_TAG,
     RECORD_FUNCTION,
@@ -48,6 +50,8 @@ enum sample_flag {
     SAMPLE_AWAITS_MANAGED = 1 << 1,
     /* The birth of `block`. It stands for no time. */
     SAMPLE_ALLOCATION = 1 << 4,
+    /* Made by the collector from a look at the thread, with all its labels. Never in a region. */
+    SAMPLE_OBSERVED = 1 << 15,
 };
 
 /* A sampled block of memory, with the amounts that it stands for. */
@@ -100,6 +104,20 @@ struct record_managed {
     uint32_t tid;
     uint32_t count;
     struct managed_entry entries[];
+};
+
+enum life_flag { LIFE_IS_DISABLED = 1 << 0 };
+
+/* For an observer, from a thread that is about to end, exit or call exec: its figures so far. */
+struct record_life {
+    struct record_head head;
+    uint64_t born_ns; /* these two are as in its region_thread */
+    uint64_t start_routine;
+    uint64_t cpu_ns;
+    uint64_t sleeps;
+    uint64_t preemptions;
+    uint32_t tid;
+    char thread_name[RECORD_THREAD_NAME_BYTES];
 };
 
 enum exec_note {
@@ -166,4 +184,13 @@ struct record_code_change {
 static inline uint32_t record_words(size_t size_bytes)
 {
     return (uint32_t)((size_bytes + 7) / 8);
+}
+
+/* Whether the text is whole pairs of terminated strings. */
+static inline bool record_are_labels(const char *text, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += text[i] == '\0';
+    return size == 0 || (text[size - 1] == '\0' && count % 2 == 0);
 }

@@ -61,6 +61,7 @@ struct region_module {
 struct region_thread {
     _Atomic uint32_t tid;   /* as the program sees it; published last; 0 in a free slot */
     uint64_t start_routine; /* a frame, or 0 */
+    uint64_t born_ns;       /* on the program's clock, at the latest */
     uint64_t stack_low;
     uint64_t stack_high;
     uint64_t tags_address;   /* of its VM tag and user tag, in the program */

@@ -1,0 +1,267 @@
+#include "observe/layout.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "wire/frame.h"
+#include "wire/session.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* A listing takes time for each mapping, and generated code would ask for one at every visit. So
+ * the wait for the next doubles whenever one has brought nothing new. */
+#define FIRST_PATIENCE_NS (2 * NS_PER_MS)
+#define MAX_PATIENCE_NS NS_PER_S
+
+enum {
+    MAX_MODULES = 2 * REGION_MODULES,
+    MAX_MAPPINGS = 1 << 18,
+    MAX_SEGMENTS = 64,
+    MAX_NOTE_BYTES = 1024,
+    FINGERPRINT_BYTES = 1024, /* the headers and, with any usual linker, the build id */
+};
+
+void layout_free(struct layout *layout)
+{
+    free(layout->modules.items);
+    pool_free(&layout->paths);
+}
+
+struct listing {
+    struct layout *layout;
+    size_t mapping_count;
+    struct layout_module file; /* whose mappings are being listed */
+    uint64_t last_offset;
+    uint64_t vdso;
+};
+
+static void add_module(struct layout *layout, struct layout_module module)
+{
+    size_t count = layout->modules.count;
+    if (count < MAX_MODULES && (count == 0 || layout->modules.items[count - 1].base < module.base))
+        (void)ARRAY_PUSH(&layout->modules, module);
+}
+
+static void add_vdso_below(struct listing *listing, uint64_t address)
+{
+    struct layout *layout = listing->layout;
+    if (listing->vdso && listing->vdso < address) {
+        add_module(layout, (struct layout_module){.base = listing->vdso,
+                                                  .path = pool_add_text(&layout->paths, "[vdso]")});
+        listing->vdso = 0;
+    }
+}
+
+static bool take_mapping(void *context, const struct view_mapping *mapping)
+{
+    struct listing *listing = context;
+    struct pool *paths = &listing->layout->paths;
+    add_vdso_below(listing, mapping->start);
+    if (paths->entries.count >= MAX_MODULES * 4)
+        return true;
+    uint32_t path = pool_add_text(paths, mapping->path);
+    /* In a small file, several segments may start in the first page. */
+    if (path != listing->file.path || (mapping->offset == 0 && listing->last_offset != 0))
+        listing->file = (struct layout_module){.base = mapping->start, .path = path};
+    listing->last_offset = mapping->offset;
+    if (mapping->is_executable)
+        add_module(listing->layout, listing->file);
+    return ++listing->mapping_count == MAX_MAPPINGS;
+}
+
+static void read_auxiliary_vector(struct listing *listing)
+{
+    char path[32];
+    Elf64_auxv_t entries[64];
+    snprintf(path, sizeof path, "/proc/%u/auxv", listing->layout->remote->tid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t size = read(fd, entries, sizeof entries);
+    close(fd);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++) {
+        if (entries[i].a_type == AT_SYSINFO_EHDR)
+            listing->vdso = entries[i].a_un.a_val;
+        else if (entries[i].a_type == AT_PHDR)
+            listing->layout->main_address = entries[i].a_un.a_val;
+    }
+}
+
+static void list_modules(struct layout *layout)
+{
+    size_t old_count = layout->modules.count;
+    layout->modules.count = 0;
+    pool_free(&layout->paths);
+    struct listing listing = {.layout = layout};
+    read_auxiliary_vector(&listing);
+    view_find_mapping_through(layout->view, (pid_t)layout->remote->tid, take_mapping, &listing);
+    add_vdso_below(&listing, UINT64_MAX);
+
+    bool has_news = layout->is_stale || layout->modules.count != old_count;
+    layout->patience_ns =
+        has_news ? 0 : MIN(2 * layout->patience_ns + FIRST_PATIENCE_NS, MAX_PATIENCE_NS);
+    layout->next_listing_ns = clock_now_ns() + layout->patience_ns;
+}
+
+bool layout_is_behind(const struct layout *layout)
+{
+    return layout->is_stale || (layout->was_short && clock_now_ns() >= layout->next_listing_ns);
+}
+
+void layout_begin(struct layout *layout)
+{
+    if (layout->visit++ == 0 || layout_is_behind(layout))
+        list_modules(layout);
+    layout->is_stale = layout->was_short = false;
+}
+
+void layout_miss(struct layout *layout)
+{
+    layout->was_short = true;
+}
+
+struct headers {
+    uint64_t load_bias;
+    uint64_t end;
+    uint8_t build_id[REGION_BUILD_ID_BYTES];
+    size_t build_id_size;
+};
+
+static void find_build_id(struct remote *remote, const Elf64_Phdr *segment, struct headers *out)
+{
+    uint8_t notes[MAX_NOTE_BYTES];
+    size_t size = MIN(segment->p_filesz, sizeof notes);
+    size_t alignment = segment->p_align == 8 ? 8 : 4;
+    if (!remote_read(remote, out->load_bias + segment->p_vaddr, notes, size))
+        return;
+    Elf64_Nhdr note;
+    for (size_t start = 0; start + sizeof note <= size;) {
+        memcpy(&note, notes + start, sizeof note);
+        size_t data = roundup(start + sizeof note + note.n_namesz, alignment);
+        if (data + note.n_descsz > size)
+            return;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+            memcmp(notes + start + sizeof note, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
+            out->build_id_size = MIN(note.n_descsz, sizeof out->build_id);
+            memcpy(out->build_id, notes + data, out->build_id_size);
+        }
+        start = roundup(data + note.n_descsz, alignment);
+    }
+}
+
+static bool read_headers(struct remote *remote, uint64_t base, struct headers *out)
+{
+    Elf64_Ehdr elf;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    if (!remote_read(remote, base, &elf, sizeof elf) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
+        elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_phnum > MAX_SEGMENTS ||
+        !remote_read(remote, base + elf.e_phoff, segments, elf.e_phnum * sizeof *segments))
+        return false;
+
+    *out = (struct headers){0};
+    for (const Elf64_Phdr *segment = segments; segment < segments + elf.e_phnum; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (!out->end)
+            out->load_bias = base - (segment->p_vaddr - segment->p_offset);
+        out->end = out->load_bias + segment->p_vaddr + segment->p_memsz;
+    }
+    for (const Elf64_Phdr *segment = segments; segment < segments + elf.e_phnum; segment++)
+        if (segment->p_type == PT_NOTE)
+            find_build_id(remote, segment, out);
+    return out->end > base && out->end - out->load_bias <= frame_place(UINT64_MAX);
+}
+
+const struct layout_space *layout_space(const struct layout_spaces *spaces, uint32_t space)
+{
+    size_t index = space - (size_t)LAYOUT_FIRST_SPACE;
+    return index < spaces->list.count ? &spaces->list.items[index] : NULL;
+}
+
+/* Returns 0 if there is no room. */
+static uint32_t find_space(struct layout_spaces *spaces, struct layout_space wanted)
+{
+    size_t index = 0;
+    while (index < spaces->list.count && spaces->list.items[index].module != wanted.module)
+        index++;
+    if (index == spaces->list.count &&
+        (LAYOUT_FIRST_SPACE + index > FRAME_MAX_MODULE || !ARRAY_PUSH(&spaces->list, wanted)))
+        return 0;
+    return (uint32_t)(LAYOUT_FIRST_SPACE + index);
+}
+
+static bool describe(struct layout *layout, struct layout_module *loaded)
+{
+    struct headers headers;
+    if (!read_headers(layout->remote, loaded->base, &headers))
+        return false;
+    struct module_claim claim = {
+        .path = pool_bytes(&layout->paths, loaded->path),
+        .build_id = headers.build_id,
+        .build_id_size = headers.build_id_size,
+        .start = loaded->base,
+        .is_main = layout->main_address - loaded->base < headers.end - loaded->base,
+    };
+    struct module *module = symbolizer_module(layout->spaces->symbolizer, layout->view, &claim);
+    bool is_wrappers = strcmp(basename(claim.path), PRELOADING_LIBRARY) == 0;
+    uint32_t space = module ? find_space(layout->spaces,
+                                         (struct layout_space){module, claim.is_main, is_wrappers})
+                            : 0;
+    if (!space)
+        return false;
+    module_unwind_tables(module, headers.load_bias, &loaded->unwind);
+    loaded->unwind.start = loaded->base;
+    loaded->unwind.end = headers.end;
+    loaded->unwind.frame_offset = frame_make(space, 0) - headers.load_bias;
+    return true;
+}
+
+/* After dlclose, another library may have the same addresses. */
+static bool is_usable(struct layout *layout, struct layout_module *loaded)
+{
+    if (loaded->checked_visit == layout->visit)
+        return loaded->state == LAYOUT_KNOWN;
+    loaded->checked_visit = layout->visit;
+    uint8_t start[FINGERPRINT_BYTES];
+    if (!remote_read_once(layout->remote, loaded->base, start, sizeof start)) {
+        loaded->state = LAYOUT_UNUSABLE;
+        return false;
+    }
+    uint64_t fingerprint = hash_bytes(start, sizeof start);
+    if (loaded->state == LAYOUT_UNREAD) {
+        loaded->fingerprint = fingerprint;
+        loaded->state = describe(layout, loaded) ? LAYOUT_KNOWN : LAYOUT_UNUSABLE;
+    } else if (fingerprint != loaded->fingerprint) {
+        loaded->state = LAYOUT_UNUSABLE;
+        layout->is_stale = true;
+    }
+    return loaded->state == LAYOUT_KNOWN;
+}
+
+const struct unwind_module *layout_find(struct layout *layout, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = layout->modules.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (layout->modules.items[middle].base <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+    struct layout_module *loaded = &layout->modules.items[low - 1];
+    if (loaded->state == LAYOUT_KNOWN && address >= loaded->unwind.end)
+        return NULL;
+    return is_usable(layout, loaded) && address < loaded->unwind.end ? &loaded->unwind : NULL;
+}
+
+uint64_t layout_frame(struct layout *layout, uint64_t address)
+{
+    const struct unwind_module *module = layout_find(layout, address);
+    return module ? address + module->frame_offset : frame_place(address);
+}

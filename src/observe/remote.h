@@ -1,0 +1,27 @@
+/* The memory of a process, read through the kernel, so that no address can fault us. Pages are
+ * kept from one remote_begin() to the next, and each such visit may read only so many. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { REMOTE_PAGE_BYTES = 4096, REMOTE_KEPT_PAGES = 32 };
+
+struct remote {
+    uint32_t tid;
+    bool was_refused; /* for want of the right, at some point of this visit */
+
+    /* Private. */
+    uint32_t reads_left;
+    uint64_t page_ends[REMOTE_KEPT_PAGES]; /* 0 for none */
+    uint8_t pages[REMOTE_KEPT_PAGES][REMOTE_PAGE_BYTES];
+};
+
+/* Goes through one of the process's threads, since the main one may have ended. */
+void remote_begin(struct remote *remote, uint32_t tid);
+
+bool remote_read(struct remote *remote, uint64_t address, void *out, size_t size);
+
+/* For what is read only once: it keeps no page, and so copies less. */
+bool remote_read_once(struct remote *remote, uint64_t address, void *out, size_t size);

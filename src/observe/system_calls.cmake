@@ -1,0 +1,16 @@
+# The names of the system calls, by number, from the C library's headers for the target.
+separate_arguments(target_flags UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+if(CMAKE_SYSROOT)
+  list(APPEND target_flags --sysroot=${CMAKE_SYSROOT})
+endif()
+if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
+  list(APPEND target_flags --target=${CMAKE_C_COMPILER_TARGET})
+endif()
+execute_process(COMMAND ${CMAKE_C_COMPILER} ${target_flags} -E -dM -include sys/syscall.h -xc
+                        /dev/null OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "#define SYS_[a-z0-9_]+" system_calls "${macros}")
+list(SORT system_calls)
+list(TRANSFORM system_calls REPLACE "#define SYS_(.*)" "[SYS_\\1] = \"\\1\",")
+list(JOIN system_calls "\n" system_calls)
+file(CONFIGURE OUTPUT generated/system_calls.inc CONTENT "${system_calls}\n")
+target_include_directories(lark_reading SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,0 +1,70 @@
+/* Where a blocked thread is and what it waits for, in a form that can be compared as bytes. */
+#pragma once
+
+#include "observe/task.h"
+#include "observe/walker.h"
+#include "wire/context.h"
+
+/* In place of the number of a system call. */
+enum { WAIT_PAGE_FAULT = TASK_NO_CALL, WAIT_STOPPED = -2, WAIT_UNKNOWN = -3 };
+
+/* Followed by
+ *   uint64_t frames[frame_count];  leaf first
+ *   char labels[label_bytes];      as in a record_sample, and checked */
+struct wait {
+    uint64_t vm_tag; /* these five are as in a record_sample */
+    uint64_t user_tag;
+    uint64_t isolate_id;
+    uint32_t role;
+    uint16_t frame_count;
+    uint16_t label_bytes;
+
+    int64_t call;
+    uint64_t lock_address; /* of the pthread mutex, or 0 */
+    uint64_t lock_frame;   /* the same as a frame, which has a module if the mutex is a global */
+    uint64_t holder_tid;   /* or 0 */
+    char holder_name[RECORD_THREAD_NAME_BYTES];
+};
+
+union wait_buffer {
+    struct wait wait;
+    char bytes[sizeof(struct wait) + RECORD_MAX_FRAMES * sizeof(uint64_t) + RECORD_MAX_LABEL_BYTES];
+};
+
+static inline const uint64_t *wait_frames(const struct wait *wait)
+{
+    return (const uint64_t *)(wait + 1);
+}
+
+static inline const char *wait_labels(const struct wait *wait)
+{
+    return (const char *)(wait_frames(wait) + wait->frame_count);
+}
+
+static inline size_t wait_size(const struct wait *wait)
+{
+    return (size_t)(wait_labels(wait) - (const char *)wait) + wait->label_bytes;
+}
+
+/* What a thread has said about itself. Zeros stand for a thread that has said nothing. */
+struct wait_context {
+    bool is_disabled;
+    uint64_t tags[2]; /* the VM's and the user's */
+    uint64_t stack_low, stack_high;
+    uint64_t transition;
+    uint64_t membership; /* as thread_context.isolate */
+    uint64_t labels_address;
+};
+
+/* `entry` is a private copy of the thread's in the region. */
+struct wait_context wait_read_context(struct remote *remote, const struct region_thread *entry);
+
+/* Describes a thread that is blocked in `call`, but for the holder of its mutex. */
+void wait_describe(struct walker *walker, struct layout *layout, const struct task_call *call,
+                   const struct wait_context *context, union wait_buffer *out);
+
+/* Describes a thread into which we may not look. */
+void wait_describe_hidden(int64_t call, union wait_buffer *out);
+
+/* The thread that holds the mutex now, as the program sees it; or 0. */
+uint32_t wait_read_holder(struct remote *remote, uint64_t lock_address);

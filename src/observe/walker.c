@@ -1,0 +1,103 @@
+#include "observe/walker.h"
+
+#include "unwind/memory.h"
+#include "unwind/transition.h"
+#include "wire/frame.h"
+
+static const struct unwind_module *find_module(void *layout, uint64_t address)
+{
+    return layout_find(layout, address);
+}
+
+static bool read_memory(void *layout, uint64_t address, void *out, size_t size)
+{
+    return remote_read(((struct layout *)layout)->remote, address, out, size);
+}
+
+struct walk {
+    struct walker *walker;
+    struct unwind_target target;
+    struct unwind_trace trace;
+    uint32_t doubt_index; /* where a mark belongs among the frames, or 0 */
+    enum frame_mark doubt;
+};
+
+static enum unwind_end walk_on(struct walk *walk, struct unwind_registers *registers,
+                               uint64_t transition)
+{
+    return transition ? unwind_walk_across(&walk->target, registers, &walk->trace, transition)
+                      : unwind_walk(&walk->target, registers, &walk->trace);
+}
+
+static enum unwind_end walk_native(struct walk *walk, struct walker_start start)
+{
+    const struct unwind_registers leaf = {
+        .pc = start.pc, .values[UNWIND_SP] = start.sp, .known = REGISTER_BIT(UNWIND_SP)};
+    struct unwind_registers registers = leaf;
+    enum unwind_end end = unwind_walk(&walk->target, &registers, &walk->trace);
+    bool lacks_fp = end != UNWIND_ROOT && end != UNWIND_TOO_DEEP &&
+                    register_is_known(&registers, UNWIND_SP) &&
+                    !register_is_known(&registers, UNWIND_FP);
+
+    /* A transition gives the frame pointer, to a walk that gets as far. */
+    if (start.transition && (!lacks_fp || registers.values[UNWIND_SP] > start.transition)) {
+        registers = leaf;
+        walk->trace.count = 0;
+        return walk_on(walk, &registers, start.transition);
+    }
+    if (!lacks_fp)
+        return end;
+
+    enum recovery_result result = recovery_find_frame_pointer(
+        &walk->walker->recovery, &walk->target, start.stack_end, &registers);
+    if (result == RECOVERY_FAILED && !start.transition)
+        return end;
+    if (result != RECOVERY_MEASURED) {
+        walk->doubt_index = walk->trace.count;
+        walk->doubt = result == RECOVERY_FAILED ? MARK_UNWIND_FAILED : MARK_CALLERS_INFERRED;
+    }
+    walk->trace.count--;
+    return walk_on(walk, &registers, start.transition);
+}
+
+/* Puts in the marks, and takes out our own wrappers. */
+static uint32_t finish(struct walk *walk, struct layout *layout, enum unwind_end end)
+{
+    uint64_t *frames = walk->trace.frames;
+    uint32_t count = walk->trace.count;
+    if (walk->doubt_index && walk->doubt_index < count) {
+        uint64_t *place = frames + walk->doubt_index;
+        memmove(place + 1, place, (count++ - walk->doubt_index) * sizeof *frames);
+        *place = frame_make(FRAME_MARK, walk->doubt);
+    }
+    if (end != UNWIND_ROOT)
+        frames[count++] =
+            frame_make(FRAME_MARK, end == UNWIND_TOO_DEEP ? MARK_TRUNCATED : MARK_UNWIND_FAILED);
+
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct layout_space *space = layout_space(layout->spaces, frame_space(frames[i]));
+        if (frame_space(frames[i]) == 0)
+            layout_miss(layout);
+        if (i == 0 || !space || !space->is_wrappers)
+            frames[kept++] = frames[i];
+    }
+    return kept;
+}
+
+uint32_t walker_walk(struct walker *walker, struct layout *layout, struct walker_start start)
+{
+    struct walk walk = {
+        .walker = walker,
+        .target = {.context = layout,
+                   .cache = &walker->cache,
+                   .find_module = find_module,
+                   .read = read_memory},
+        .trace = {walker->frames, walker->positions, walker->depth, 0},
+    };
+    enum unwind_end end = walk_native(&walk, start);
+    /* The caller that was not found may be in a library that is new. */
+    if (end != UNWIND_ROOT && end != UNWIND_TOO_DEEP)
+        layout_miss(layout);
+    return finish(&walk, layout, end);
+}

@@ -1,0 +1,27 @@
+/* Walks the stack of a blocked thread, of which only the stack pointer and the pc are known. */
+#pragma once
+
+#include "observe/layout.h"
+#include "observe/recovery.h"
+
+/* Large. Zero it, and set `depth`. One serves any number of processes. */
+struct walker {
+    uint32_t depth;
+    uint64_t frames[RECORD_MAX_FRAMES];
+
+    /* Private. */
+    uint64_t positions[RECORD_MAX_FRAMES];
+    struct unwind_cache cache;
+    struct recovery recovery;
+};
+
+struct walker_start {
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t stack_end;  /* or 0 */
+    uint64_t transition; /* the address of the innermost, or 0 */
+};
+
+/* Fills `frames`, leaf first, and returns their count. A walk that does not reach the root ends in
+ * a mark. It is good only if the thread has not run meanwhile. */
+uint32_t walker_walk(struct walker *walker, struct layout *layout, struct walker_start start);

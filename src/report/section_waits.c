@@ -1,0 +1,181 @@
+/* The costliest waits: blocked time by the function that asked for it, and by what it was for. */
+#include "base/macros.h"
+#include "profile/frames.h"
+#include "report/section.h"
+#include "report/summary.h"
+
+#include <stdlib.h>
+
+static const struct table_column columns[] = {
+    {"Blocked", "blocked", TABLE_COST}, {"Function", "name", TABLE_NAME},
+    {"Waits in", NULL, TABLE_TEXT},     {"For", NULL, TABLE_TEXT},
+    {NULL, "callee", TABLE_TEXT},       {NULL, "system_call", TABLE_TEXT},
+    {NULL, "lock", TABLE_TEXT},         {NULL, "holder", TABLE_TEXT},
+    {NULL, "holder_tid", TABLE_TEXT},   {0},
+};
+
+/* Strings of the profile, compared as bytes. */
+struct cause {
+    uint32_t function; /* the innermost that is the program's own */
+    uint32_t callee;   /* of that */
+    uint32_t system_call;
+    uint32_t lock;
+    uint32_t holder;
+    uint32_t holder_tid;
+};
+
+struct wait_cost {
+    struct cause cause;
+    int64_t ns;
+};
+
+typedef ARRAY(struct wait_cost) wait_list;
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+/* Whether the frame is a mark, or in a language's own library, of which much gets inlined. */
+static bool is_plumbing(const struct profile *profile, const struct frames *frames)
+{
+    static const char *const modules[] = {"libc.so", "ld-linux", "libstdc++.so", "libc++.so"};
+    static const char *const functions[] = {"[", "std::", "<std::", "core::", "__gthread_"};
+    uint32_t mapping = profile->locations.items[frames->location].mapping;
+    const char *module = basename(profile_text(profile, profile->mappings.items[mapping].file));
+    return starts_with_any(module, modules, COUNT_OF(modules)) ||
+           starts_with_any(profile_text(profile, frames->name), functions, COUNT_OF(functions));
+}
+
+static uint32_t label_text(const struct profile *profile, uint32_t labels, const char *key)
+{
+    const struct profile_label *label =
+        profile_find_label(profile, labels, profile_find_string(profile, key));
+    return label ? label->text : 0;
+}
+
+static struct cause cause_of(const struct profile *profile, struct profile_row row)
+{
+    struct cause cause = {
+        .system_call = label_text(profile, row.labels, "lark_wait"),
+        .lock = label_text(profile, row.labels, "lark_lock"),
+        .holder = label_text(profile, row.labels, "lark_holder"),
+        .holder_tid = label_text(profile, row.labels, "lark_holder_tid"),
+    };
+    for (struct frames frames = frames_of(profile, row.stack); frames_next(&frames);) {
+        cause.callee = cause.function;
+        cause.function = frames.name;
+        if (!is_plumbing(profile, &frames))
+            break;
+    }
+    return cause;
+}
+
+static int costliest_first(const void *left, const void *right)
+{
+    const struct wait_cost *a = left;
+    const struct wait_cost *b = right;
+    if (a->ns != b->ns)
+        return llabs(a->ns) > llabs(b->ns) ? -1 : 1;
+    return memcmp(&a->cause, &b->cause, sizeof a->cause);
+}
+
+static bool list_waits(const struct profile *profile, uint32_t type, wait_list *out)
+{
+    uint32_t blocked = profile_find_string(profile, "blocked");
+    struct pool causes = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && blocked && i < profile->rows.count; i++) {
+        struct profile_row row = profile->rows.items[i];
+        int64_t ns = profile_values(profile, i)[type];
+        if (ns == 0 || label_text(profile, row.labels, "state") != blocked)
+            continue;
+        struct cause cause = cause_of(profile, row);
+        uint32_t id = pool_add(&causes, &cause, sizeof cause);
+        ok = id && (id <= out->count || ARRAY_PUSH(out, (struct wait_cost){cause, 0}));
+        if (ok)
+            out->items[id - 1].ns += ns;
+    }
+    pool_free(&causes);
+    if (out->count > 1)
+        qsort(out->items, out->count, sizeof *out->items, costliest_first);
+    return ok;
+}
+
+static void add_wait(struct table *table, const struct profile *profile,
+                     const struct wait_cost *wait)
+{
+    const struct cause *cause = &wait->cause;
+    const char *callee = profile_text(profile, cause->callee);
+    const char *call = profile_text(profile, cause->system_call);
+    const char *holder = profile_text(profile, cause->holder);
+    const char *holder_tid = profile_text(profile, cause->holder_tid);
+    const char *lock = profile_text(profile, cause->lock);
+
+    /* "pthread_join (futex)", but "poll" */
+    char how[1024];
+    if (!*callee || strstr(callee, call))
+        snprintf(how, sizeof how, "%s", *call ? call : callee);
+    else
+        snprintf(how, sizeof how, "%s (%s)", callee, call);
+    char what[1024];
+    if (*holder_tid)
+        snprintf(what, sizeof what, "%s, held by %s (%s)", lock, *holder ? holder : "thread",
+                 holder_tid);
+
+    table_add_row(table, (struct table_cell[]){
+                             {.number = wait->ns},
+                             {.text = profile_text(profile, cause->function)},
+                             {.text = how},
+                             {.text = *holder_tid ? what : lock},
+                             {.text = *callee ? callee : NULL},
+                             {.text = *call ? call : NULL},
+                             {.text = *lock ? lock : NULL},
+                             {.text = *holder ? holder : NULL},
+                             {.text = *holder_tid ? holder_tid : NULL},
+                         });
+}
+
+/* Returns how many waits there are, of which the table gets `limit`. */
+static size_t fill_table(const struct profile *profile, size_t limit, struct table *table)
+{
+    int type = profile_find_type(profile, "wall");
+    wait_list waits = {0};
+    *table = (struct table){.columns = columns, .unit = "nanoseconds"};
+    if (type >= 0) {
+        table->whole = profile_magnitude(profile, (uint32_t)type);
+        table->failed = !list_waits(profile, (uint32_t)type, &waits);
+    }
+    for (size_t i = 0; i < waits.count && i < limit; i++)
+        add_wait(table, profile, &waits.items[i]);
+    free(waits.items);
+    return waits.count;
+}
+
+bool section_waits(struct report *report, const char *subject)
+{
+    (void)subject;
+    struct table table;
+    size_t count = fill_table(report->profile, section_limit(report, SIZE_MAX), &table);
+    return section_show(report, "waits", &table, count - section_limit(report, count), "%s",
+                        count ? "Waits" : "There are no waits. Recording with --wall shows them.");
+}
+
+bool section_usual_waits(struct report *report, const char *subject)
+{
+    const struct profile *profile = report->profile;
+    return strcmp(profile_type_name(profile, report->type), "wall") != 0 ||
+           !profile_find_string(profile, "blocked") || section_waits(report, subject);
+}
+
+void summary_print_waits(FILE *out, const struct profile *profile, size_t limit)
+{
+    struct terminal terminal = terminal_open(out);
+    struct table table;
+    if (fill_table(profile, limit, &table) > 0 && table_print(&table, &terminal))
+        fputc('\n', out);
+    table_free(&table);
+}
