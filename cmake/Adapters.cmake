@@ -30,6 +30,7 @@ if(LUA_FOUND)
   lark_search(stacklark-lua $ORIGIN $ORIGIN/.. $ORIGIN/../..)
   target_include_directories(stacklark-lua SYSTEM PRIVATE ${LUA_INCLUDE_DIRS})
   target_link_libraries(stacklark-lua PRIVATE stacklark::profile)
+  target_compile_options(stacklark-lua PRIVATE -fno-plt)
   target_link_options(stacklark-lua PRIVATE
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/adapters/lua/versions.map)
   set_target_properties(stacklark-lua PROPERTIES SOVERSION 0

@@ -7,7 +7,10 @@
 #include <lualib.h>
 #include <stacklark_lua.h>
 
-int lark_lua_resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
+/* A yield is a longjmp, after which the processor mispredicts the return of every C frame. */
+#define FRAMELESS static inline __attribute__((always_inline))
+
+FRAMELESS int resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
 {
     /* The hook for a sample taken on one side of a switch would fire only when that side next ran.
      */
@@ -22,16 +25,21 @@ int lark_lua_resume(lua_State *coroutine, lua_State *from, int argument_count, i
     return status;
 }
 
+int lark_lua_resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
+{
+    return resume(coroutine, from, argument_count, result_count);
+}
+
 /* Hands the top `count` values to the coroutine. Returns how many came back, or -1 with the error
  * on the stack. The messages are the standard library's, which scripts may look for. */
-static int transfer(lua_State *state, lua_State *coroutine, int count)
+FRAMELESS int transfer(lua_State *state, lua_State *coroutine, int count)
 {
     if (!lua_checkstack(coroutine, count)) {
         lua_pushliteral(state, "too many arguments to resume");
         return -1;
     }
     lua_xmove(state, coroutine, count);
-    int status = lark_lua_resume(coroutine, state, count, &count);
+    int status = resume(coroutine, state, count, &count);
     bool failed = status != LUA_OK && status != LUA_YIELD;
     if (!failed && !lua_checkstack(state, count + 1)) {
         lua_pop(coroutine, count);

@@ -1,14 +1,12 @@
 #include "safe_point.h"
 
-#include "base/macros.h"
 #include "frames.h"
 #include "states.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stacklark_lua.h>
 
-static THREAD_LOCAL volatile sig_atomic_t is_wanted;
+THREAD_LOCAL volatile sig_atomic_t safe_point_is_wanted;
 static THREAD_LOCAL volatile sig_atomic_t is_paused;
 
 static void on_event(lua_State *state, lua_Debug *event)
@@ -31,17 +29,15 @@ int safe_point_request(void *unused)
     (void)unused;
     bool is_running = states_visit_running(set_hook);
     if (is_running)
-        is_wanted = true;
+        safe_point_is_wanted = true;
     return is_running;
 }
 
-void safe_point_reach(lua_State *state, const lua_Debug *event)
+void safe_point_complete(lua_State *state, const lua_Debug *event)
 {
-    if (!is_wanted)
-        return;
     /* The script may be about to read the errno of the call that is returning. */
     int saved_errno = errno;
-    is_wanted = false;
+    safe_point_is_wanted = false;
     /* A function that is only now being called was not on the sampled stack. */
     frames_complete_samples(state, event && event->event == LUA_HOOKCALL);
     errno = saved_errno;

@@ -4,6 +4,7 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stdbool.h>
 
 enum { STEP_INSTRUCTIONS = 100, STACK_SLOTS = 8 };
 

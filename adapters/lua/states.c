@@ -1,8 +1,5 @@
 #include "states.h"
 
-#include "base/macros.h"
-
-#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,7 +16,7 @@ static struct attachment *_Atomic attachments;
 static _Atomic uint64_t thread_count;
 
 static THREAD_LOCAL _Atomic uint64_t thread_number;
-static THREAD_LOCAL const struct resumption *_Atomic innermost;
+THREAD_LOCAL const struct resumption *_Atomic states_resumption;
 
 struct attachment *states_add(lua_State *main)
 {
@@ -58,16 +55,6 @@ void states_remove(struct attachment *attachment)
 {
     set_owner(attachment, 0);
     attachment->main = NULL;
-}
-
-const struct resumption *states_innermost(void)
-{
-    return atomic_load_explicit(&innermost, memory_order_acquire);
-}
-
-void states_set_innermost(const struct resumption *resumption)
-{
-    atomic_store_explicit(&innermost, resumption, memory_order_release);
 }
 
 bool states_visit_running(void (*visit)(lua_State *state))

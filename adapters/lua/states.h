@@ -2,7 +2,10 @@
  * in the middle of resuming. Its own signal handler reads both. */
 #pragma once
 
+#include "base/macros.h"
+
 #include <lua.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* It lies on the C stack, for as long as lua_resume() runs. */
@@ -24,8 +27,17 @@ void states_adopt(struct attachment *attachment);
 /* Likewise, but no handler at all does, and the attachment is gone. */
 void states_remove(struct attachment *attachment);
 
-const struct resumption *states_innermost(void);
-void states_set_innermost(const struct resumption *resumption);
+extern THREAD_LOCAL const struct resumption *_Atomic states_resumption;
+
+static inline const struct resumption *states_innermost(void)
+{
+    return atomic_load_explicit(&states_resumption, memory_order_acquire);
+}
+
+static inline void states_set_innermost(const struct resumption *resumption)
+{
+    atomic_store_explicit(&states_resumption, resumption, memory_order_release);
+}
 
 /* Calls `visit` with each Lua thread that may be the next to run an instruction on the calling
  * thread, and returns whether there was one. Signal-safe. */
