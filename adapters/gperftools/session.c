@@ -14,9 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static void follow_forks(void);
+static void forget_after_fork(void);
 
-static struct api_lock lock = API_LOCK(follow_forks);
+static struct api_lock lock = {PTHREAD_MUTEX_INITIALIZER, .after_fork = forget_after_fork};
 static struct output_file *_Atomic file; /* NULL while idle */
 static struct ProfilerState state;
 static _Atomic bool uses_timers;
@@ -43,15 +43,10 @@ static void become_idle(void)
 static void forget_after_fork(void)
 {
     bool was_changing = pthread_mutex_trylock(&lock.mutex) != 0;
-    lock.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    api_lock_reset(&lock);
     if (was_changing)
         file = NULL;
     become_idle();
-}
-
-static void follow_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
 /* The program may change its folder before the file is written. */

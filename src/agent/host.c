@@ -69,7 +69,8 @@ static int begin(const struct host_options *options, struct region *region)
 
 int lark_private_prepare(struct region *region)
 {
-    if (lifecycle_is_recording() || lifecycle_has_retreated())
+    /* A child made with no fork handlers still has its parent's signal, and its list of threads. */
+    if (lifecycle_is_recording() || lifecycle_has_retreated() || borrowed_signal)
         return -EBUSY;
     lifecycle_describe_process(region);
     return 0;

@@ -2,24 +2,34 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 struct api_lock {
     pthread_mutex_t mutex;
-    pthread_once_t once;
-    void (*prepare)(void); /* runs before the first holder gets it */
+    _Atomic pid_t pid; /* of the process that uses it; 0 at first */
+    /* Runs in a child, at the fork, or at its first call if the fork ran no handlers. It must call
+     * api_lock_reset(). */
+    void (*after_fork)(void);
 };
 
-#define API_LOCK(prepare)                                     \
-    {                                                         \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_ONCE_INIT, prepare \
-    }
+static inline void api_lock_reset(struct api_lock *lock)
+{
+    lock->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock->pid = getpid();
+}
 
 /* Returns the state of cancellation, for api_unlock(). */
 static inline int api_lock(struct api_lock *lock)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_once(&lock->once, lock->prepare);
+    pid_t own_pid = getpid();
+    pid_t pid = 0;
+    if (atomic_compare_exchange_strong(&lock->pid, &pid, own_pid))
+        pthread_atfork(NULL, NULL, lock->after_fork);
+    else if (pid != own_pid)
+        lock->after_fork();
     pthread_mutex_lock(&lock->mutex);
     return cancel_state;
 }

@@ -9,10 +9,10 @@
 
 enum { DEFAULT_HISTORY_SAMPLES = 65536 };
 
-static void follow_forks(void);
+static void forget_after_fork(void);
 
 /* Taken before a run's lock, and never held while a reader works. */
-static struct api_lock control = API_LOCK(follow_forks);
+static struct api_lock control = {PTHREAD_MUTEX_INITIALIZER, .after_fork = forget_after_fork};
 static struct run *current;
 static bool is_running;
 
@@ -22,18 +22,13 @@ static struct run *inherited;
 
 static void forget_after_fork(void)
 {
-    control.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    api_lock_reset(&control);
     if (current) {
         current->inherited = inherited;
         inherited = current;
     }
     current = NULL;
     is_running = false;
-}
-
-static void follow_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
 bool profiler_begin_reading(struct reading *reading)

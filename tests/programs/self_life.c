@@ -149,6 +149,19 @@ static void forks(void)
     burn_samples(3);
 }
 
+static void bare_fork(void)
+{
+    OK(START(.trigger = LARK_INTERRUPTER));
+    burn_samples(3);
+    pid_t child = _Fork();
+    if (child == 0) {
+        expect_no_run();
+        _exit(0);
+    }
+    expect_success_of(child);
+    burn_samples(3);
+}
+
 /* The new program has no handler, so a signal that crossed the exec would kill it. */
 static void execs(void)
 {
@@ -222,5 +235,5 @@ static void under_record(void)
 }
 
 SCENES(SCENE(bad_options), SCENE(bad_calls), SCENE(signals), SCENE(leaves_nothing), SCENE(forks),
-       SCENE(execs), SCENE(main_ends_under_timers), SCENE(main_ends_under_interrupter),
-       SCENE(cancellation), SCENE(under_record))
+       SCENE(bare_fork), SCENE(execs), SCENE(main_ends_under_timers),
+       SCENE(main_ends_under_interrupter), SCENE(cancellation), SCENE(under_record))

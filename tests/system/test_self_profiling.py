@@ -50,7 +50,7 @@ def test_our_threads_do_not_pose_as_the_program(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("scene", ["bad_options", "bad_calls", "signals", "leaves_nothing",
-                                   "forks", "execs", "cancellation"])
+                                   "forks", "bare_fork", "execs", "cancellation"])
 def test_the_program_comes_to_no_harm(tmp_path: Path, scene: str) -> None:
     play(tmp_path, "life", scene)
 
