@@ -114,7 +114,7 @@ bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc)
 }
 
 /* Here ld.so describes its entry code. */
-bool arch_is_process_entry(struct code_reader *code, uint64_t pc)
+bool arch_is_outermost(struct code_reader *code, uint64_t pc)
 {
     (void)code;
     (void)pc;

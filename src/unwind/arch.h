@@ -76,8 +76,8 @@ bool arch_is_signal_return(struct code_reader *code, uint64_t pc);
 /* Whether `pc` starts the code that is planted as the return address of a new coroutine. */
 bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc);
 
-/* Whether an address that has no CFI is in the entry code of a process. */
-bool arch_is_process_entry(struct code_reader *code, uint64_t pc);
+/* Whether an address that has no CFI is in the entry code of a process, or of Go's scheduler. */
+bool arch_is_outermost(struct code_reader *code, uint64_t pc);
 
 /* Whether `pc` is just past the system call of clone or clone3, where parent and child both run. */
 bool arch_is_after_clone(struct code_reader *code, uint64_t pc);

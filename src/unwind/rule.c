@@ -41,7 +41,7 @@ __attribute__((noinline)) static uint32_t rule_from_code(const struct unwind_tar
     uint32_t rule = rule_if_planted(&code, pc);
     if (rule != RULE_MISSING)
         return rule;
-    if (arch_is_process_entry(&code, pc))
+    if (arch_is_outermost(&code, pc))
         return RULE_ROOT;
     if (pc_is_return && arch_scan_code(&code, pc, true, &scanned) == SCAN_NOTHING)
         return RULE_FRAME_POINTER;

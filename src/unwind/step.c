@@ -104,9 +104,10 @@ static enum unwind_end find_caller(const struct stepper *stepper,
     return UNWIND_STEPPED;
 }
 
-static enum unwind_end enter_caller(struct stepper *stepper, const struct caller *caller)
+static enum unwind_end enter_caller(struct stepper *stepper, const struct caller *caller,
+                                    bool may_switch)
 {
-    if (!makes_progress(stepper, caller->sp, false))
+    if (!makes_progress(stepper, caller->sp, may_switch))
         return UNWIND_NO_PROGRESS;
     if (caller->pc == 0)
         return end_at_zero(stepper, caller->sp);
@@ -124,7 +125,7 @@ enum unwind_end step_by_rule(struct stepper *stepper, const struct unwind_simple
 {
     struct caller caller;
     enum unwind_end end = find_caller(stepper, rule, &caller);
-    return end == UNWIND_STEPPED ? enter_caller(stepper, &caller) : end;
+    return end == UNWIND_STEPPED ? enter_caller(stepper, &caller, false) : end;
 }
 
 /* A row of CFI, while it is applied. */
@@ -321,12 +322,19 @@ enum unwind_end step_by_frame_pointer(struct stepper *stepper)
     if (!register_is_known(registers, UNWIND_FP))
         return UNWIND_NEED_REGISTER;
 
+    /* Go calls C, and its own runtime, on the thread's stack, with fp still on the goroutine's. */
+    uint64_t fp = registers->values[UNWIND_FP];
+    bool switches = !may_be_record(stepper, fp, registers->values[UNWIND_SP]);
+    if (switches && (!registers->pc_is_return || on_stack(stepper, fp) || fp % sizeof fp != 0))
+        return UNWIND_NO_RULE;
+
     struct caller caller;
-    if (!may_be_record(stepper, registers->values[UNWIND_FP], registers->values[UNWIND_SP]) ||
-        find_caller(stepper, &record, &caller) != UNWIND_STEPPED ||
+    if (find_caller(stepper, &record, &caller) != UNWIND_STEPPED ||
         !may_be_code(stepper, caller.pc))
         return UNWIND_NO_RULE;
-    if (!chain_goes_on(stepper, caller.fp, caller.sp)) {
+    if (switches && caller.fp && !may_be_record(stepper, caller.fp, caller.sp))
+        return UNWIND_NO_RULE;
+    if (switches || !chain_goes_on(stepper, caller.fp, caller.sp)) {
         struct code_reader code = {.target = stepper->target};
         if (!is_return_address(&code, caller.pc))
             return UNWIND_NO_RULE;
@@ -334,7 +342,7 @@ enum unwind_end step_by_frame_pointer(struct stepper *stepper)
     if (ARCH_HAS_LINK_REGISTER)
         caller.known &= ~REGISTER_BIT(UNWIND_SP);
     stepper->has_guessed = true;
-    return enter_caller(stepper, &caller);
+    return enter_caller(stepper, &caller, switches);
 }
 
 static bool is_new_thread(struct code_reader *code, const struct unwind_registers *registers)
@@ -362,5 +370,5 @@ enum unwind_end step_by_scanning(struct stepper *stepper)
     if (scan == SCAN_RULE_NO_SP)
         caller.known &= ~REGISTER_BIT(UNWIND_SP);
     stepper->has_guessed = true;
-    return enter_caller(stepper, &caller);
+    return enter_caller(stepper, &caller, false);
 }

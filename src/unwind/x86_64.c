@@ -67,8 +67,22 @@ bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc)
            (code_byte(code, pc) == 0xe8 && MATCHES(code, pc - 1, goroutine));
 }
 
-bool arch_is_process_entry(struct code_reader *code, uint64_t pc)
+/* The functions at the base of Go's scheduler, where Go's own tracebacks end. */
+static bool is_in_go_scheduler_base(struct code_reader *code, uint64_t pc)
 {
+    enum { GO_FUNCTION_ALIGNMENT = 32 };
+    /* The whole of runtime.mstart: call; ret; int3 */
+    static const uint16_t mstart[] = {0xe8, ANY4, 0xc3, 0xcc};
+    /* runtime.mcall, which has let go of its goroutine: push %rax; mov (%rdx), %r12; call *%r12 */
+    static const uint16_t mcall[] = {0x50, 0x4c, 0x8b, 0x22, 0x41, 0xff, 0xd4};
+    return ((pc - 5) % GO_FUNCTION_ALIGNMENT == 0 && MATCHES(code, pc - 5, mstart)) ||
+           MATCHES(code, pc - COUNT_OF(mcall), mcall);
+}
+
+bool arch_is_outermost(struct code_reader *code, uint64_t pc)
+{
+    if (is_in_go_scheduler_base(code, pc))
+        return true;
     /* ld.so's _start: mov %rsp, %rdi; call _dl_start; mov %rax, %r12 */
     static const uint16_t entry[] = {0x48, 0x89, 0xe7, 0xe8, ANY4, 0x49, 0x89, 0xc4};
     static const uint16_t jump_to_program[] = {0x41, 0xff, 0xe4}; /* jmp *%r12, which ends it */

@@ -185,6 +185,7 @@ struct path {
     bool has_called;
     bool saves_fp;    /* so what it restores is the value that fp has now */
     bool restores_fp; /* from `fp_slot` */
+    bool follows_fp;  /* it loads fp through fp, which is how V8's handlers leave a frame */
 };
 
 enum outcome {
@@ -230,6 +231,7 @@ static enum outcome follow_move(struct path *path, const struct instruction *in,
         move_sp(path, 8);
         return RETURNS;
     }
+    path->follows_fp |= in->base == RBP && to == RBP && !path->saves_fp;
     if (in->base == RSP && from == RBP)
         path->saves_fp = true;
     if (in->base == RSP && to == RBP)
@@ -332,7 +334,8 @@ static enum arch_scan make_rule(const struct path *path, struct unwind_simple_ru
     int32_t cfa = path->sp + 8;
     /* Calls are made on an aligned stack. If not, the call never returns and other code follows. */
     bool misaligned = path->has_called && (cfa - path->sp_at_call) % 16 != 0;
-    if (path->sp < 0 || misaligned || (path->restores_fp && path->fp_slot >= path->sp))
+    bool loses_fp = path->restores_fp ? path->fp_slot >= path->sp : path->follows_fp;
+    if (path->sp < 0 || misaligned || loses_fp)
         return SCAN_NOTHING;
     *out = (struct unwind_simple_rule){.cfa_offset = cfa,
                                        .return_offset = -8,
