@@ -251,11 +251,12 @@ static void warn_of_stacks(const struct warner *warner)
              "--depth allows up to 4096.",
              quantity_format_share(truncated_ns, warner->sampled_ns).text,
              depth ? depth : "the limit on");
-    if (broken_ns > warner->sampled_ns / 200)
+    if (broken_ns > warner->sampled_ns / 100)
         warn(warner,
              "%s of the sampled time is in stacks that could not be followed to their root, under "
              "[unwind failed]. The code just below that mark needs unwind tables "
-             "(-fasynchronous-unwind-tables, or .cfi directives in assembly) or frame pointers.",
+             "(-fasynchronous-unwind-tables, or .cfi directives in assembly) or frame pointers "
+             "(for java, -XX:+PreserveFramePointer).",
              quantity_format_share(broken_ns, warner->sampled_ns).text);
 }
 
@@ -311,42 +312,79 @@ static void warn_of_waits(const struct warner *warner)
     }
 }
 
-/* The note is `WEIGHT STATE PACKAGE PATH`, with "-" for no package. */
-static void warn_of_module(const struct warner *warner, const char *note)
-{
-    const char *state = after_word(note);
-    const char *package = after_word(state);
-    const char *path = after_word(package);
-    struct quantity share = quantity_format_share(strtoll(note, NULL, 10), total(warner, "weight"));
-    char advice[256] = "Build it with -g and do not strip it, or install its debug file.";
-    if (!starts_with_word(package, "-"))
-        snprintf(advice, sizeof advice, "Install %.*s and record again.",
-                 (int)strcspn(package, " "), package);
+struct unnamed_module {
+    struct quantity share;
+    const char *state; /* its first word */
+    char package[128]; /* empty if there is none */
+    const char *path;
+};
 
-    if (starts_with_word(state, "stripped"))
+/* The note is `WEIGHT STATE PACKAGE PATH`, with "-" for no package. */
+static struct unnamed_module parse_module(const struct warner *warner, const char *note)
+{
+    const char *package = after_word(after_word(note));
+    struct unnamed_module module = {
+        .share = quantity_format_share(strtoll(note, NULL, 10), total(warner, "weight")),
+        .state = after_word(note),
+        .path = after_word(package),
+    };
+    if (!starts_with_word(package, "-"))
+        snprintf(module.package, sizeof module.package, "%.*s", (int)strcspn(package, " "),
+                 package);
+    return module;
+}
+
+static void warn_of_module(const struct warner *warner, const struct unnamed_module *module)
+{
+    static const char advice[] = "Build it with -g and do not strip it, or install its debug file.";
+    if (starts_with_word(module->state, "stripped"))
         warn(warner,
-             "%s (%s of the profile) is stripped, so some functions go by their offsets. %s", path,
-             share.text, advice);
-    else if (starts_with_word(state, "no_lines"))
-        warn(warner, "%s has no debug information, so no lines or inlined functions. %s", path,
-             advice);
-    else if (starts_with_word(state, "replaced"))
+             "%s (%s of the profile) is stripped, so some functions go by their offsets. %s",
+             module->path, module->share.text, advice);
+    else if (starts_with_word(module->state, "no_lines"))
+        warn(warner, "%s has no debug information, so no lines or inlined functions. %s",
+             module->path, advice);
+    else if (starts_with_word(module->state, "replaced"))
         warn(warner,
              "%s (%s of the profile) was replaced on disk while it ran, so its functions have no "
              "names. Leave it in place until the recording ends.",
-             path, share.text);
+             module->path, module->share.text);
     else
         warn(warner,
              "%s (%s of the profile) could not be read, so its functions have no names. Keep it in "
              "place, and readable by the program's user, until the recording ends.",
-             path, share.text);
+             module->path, module->share.text);
+}
+
+/* Most runs meet several of the system's own files, so these share one warning. */
+static void warn_of_modules(const struct warner *warner)
+{
+    struct listing files = {0};
+    struct listing packages = {0};
+    size_t position = 0;
+    for (const char *note; (note = profile_note(warner->profile, "unnamed_module", &position));) {
+        struct unnamed_module module = parse_module(warner, note);
+        if (!*module.package) {
+            warn_of_module(warner, &module);
+            continue;
+        }
+        char file[256];
+        snprintf(file, sizeof file, "%.200s (%s)", basename(module.path), module.share.text);
+        listing_add(&files, file, 1);
+        if (files.count <= MAX_LISTED && !strstr(packages.text, module.package))
+            listing_add(&packages, module.package, 1);
+    }
+    if (files.count)
+        warn(warner,
+             "No debug symbols for %s, so lines are missing and some functions go by their "
+             "offsets. Install %s%s and record again.",
+             listing_end(&files), packages.text,
+             strstr(packages.text, "-dbgsym") ? " (from the distribution's debug archive)" : "");
 }
 
 static void warn_of_names(const struct warner *warner)
 {
-    size_t position = 0;
-    for (const char *note; (note = profile_note(warner->profile, "unnamed_module", &position));)
-        warn_of_module(warner, note);
+    warn_of_modules(warner);
     int64_t unnamed = total(warner, "unnamed_code");
     if (unnamed > total(warner, "weight") / 100)
         warn(warner,

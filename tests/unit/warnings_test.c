@@ -76,7 +76,10 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
         {HEALTHY "unprofiled_program=1 foreign x;", "another processor", "glibc"},
         {HEALTHY "unprofiled_program=1 unknown x;", "x", "failed to start"},
         {HEALTHY "unprofiled_program=70;", "others (70 times)", "too many"},
-        {HEALTHY "unnamed_module=500000000 stripped z-dbgsym /l z;", "/l z (50.0%", "z-dbgsym and"},
+        {HEALTHY "unnamed_module=500000000 stripped z-dbgsym /l z;", "l z (50.0%", "z-dbgsym ("},
+        {HEALTHY "unnamed_module=0 stripped a-dbg /a;unnamed_module=0 no_lines b-dbg /b;"
+                 "unnamed_module=0 stripped b-dbg /c;",
+         "), b (", "Install a-dbg, b-dbg and"},
         {HEALTHY "unnamed_module=1 stripped - /a;", "stripped", "do not strip"},
         {HEALTHY "unnamed_module=1 no_lines - /a;", "no lines", "-g"},
         {HEALTHY "unnamed_module=1 replaced - /a;", "replaced", "in place"},
