@@ -33,6 +33,7 @@ void generated_update(struct generated *generated, uint64_t now_ns, bool last)
     uint64_t needed_ns = oldest ? oldest->time_ns : generated->updated_ns;
     needed_ns = needed_ns > LATE_SAMPLE_NS ? needed_ns - LATE_SAMPLE_NS : 0;
     generated->updated_ns = now_ns;
+    generated->was_last = last;
     if (generated->journal->code)
         code_map_forget(generated->journal->code, needed_ns);
     if (generated->files) {
@@ -53,7 +54,7 @@ static bool open_files(struct generated *generated)
     if (!generated->files) {
         generated->files = jit_files_create(generated->view, generated->started_ns);
         if (generated->files)
-            jit_files_poll(generated->files, generated->updated_ns, true);
+            jit_files_poll(generated->files, generated->updated_ns, generated->was_last);
     }
     return generated->files;
 }
@@ -68,7 +69,7 @@ size_t generated_name(struct generated *generated, uint64_t address, uint64_t ti
     return 0;
 }
 
-static bool needs_files(const struct generated *generated, const struct checked_sample *sample)
+bool generated_needs_files(const struct generated *generated, const struct checked_sample *sample)
 {
     struct code_place place;
     for (uint32_t i = 0; i < sample->frame_count; i++)
@@ -103,8 +104,8 @@ bool generated_hold(struct generated *generated, const struct checked_sample *sa
     header.head.words = record_words(sizeof header + frame_bytes + header.label_bytes);
     header.head.flags &= (uint16_t)~SAMPLE_AWAITS_MANAGED;
     header.frame_count = (uint16_t)sample->frame_count;
-    if (record_bytes(&header.head) > *generated->room_bytes || !needs_files(generated, sample) ||
-        !open_files(generated) || names_are_final(generated, header.head.time_ns))
+    if (record_bytes(&header.head) > *generated->room_bytes || !open_files(generated) ||
+        names_are_final(generated, header.head.time_ns))
         return false;
 
     compact_held(generated);

@@ -19,6 +19,7 @@ struct generated {
     ARRAY(uint64_t) held;    /* records, oldest first */
     size_t held_start;
     uint64_t updated_ns;
+    bool was_last; /* the latest update */
 };
 
 void generated_free(struct generated *generated);
@@ -30,7 +31,10 @@ void generated_update(struct generated *generated, uint64_t now_ns, bool last);
 size_t generated_name(struct generated *generated, uint64_t address, uint64_t time_ns,
                       struct source_frame frames[SOURCE_MAX_FRAMES]);
 
-/* Keeps a copy of the sample if a file may yet name its code, and says whether it did. */
+/* Whether the sample has code that is in no module, and that the journal does not name. */
+bool generated_needs_files(const struct generated *generated, const struct checked_sample *sample);
+
+/* Keeps a copy of such a sample if a file may yet name its code, and says whether it did. */
 bool generated_hold(struct generated *generated, const struct checked_sample *sample);
 
 /* Takes out the oldest held sample if its names are final, room is short, or `all` is set. It is

@@ -38,6 +38,7 @@ struct image *image_create(struct pipeline *pipeline, const struct source *sourc
 void image_destroy(struct image *image)
 {
     generated_free(&image->generated);
+    file_code_free(&image->file_code);
     waiting_free(&image->waiting);
     journal_free(&image->journal);
     heap_free(&image->heap);
@@ -104,8 +105,10 @@ static uint32_t generated_frame(struct image *image, uint64_t address, uint64_t 
     struct stacks *stacks = &image->pipeline->stacks;
     struct source_frame lines[SOURCE_MAX_FRAMES];
     size_t count = generated_name(&image->generated, address, time_ns, lines);
-    return count ? stacks_managed_frame(stacks, lines, count)
-                 : stacks_mark_frame(stacks, IMAGE_UNNAMED_CODE);
+    if (count)
+        return stacks_managed_frame(stacks, lines, count);
+    uint32_t frame = file_code_frame(&image->file_code, image->view, stacks, address);
+    return frame ? frame : stacks_mark_frame(stacks, IMAGE_UNNAMED_CODE);
 }
 
 static uint32_t intern_frame(struct image *image, uint64_t frame, uint64_t time_ns)
@@ -214,8 +217,12 @@ static void take_framed(void *context, const struct checked_sample *sample)
     for (uint32_t i = count > 2 ? count - 2 : 0; i < count; i++)
         if (sample->frames[i] == frame_make(FRAME_MARK, MARK_MANAGED_MISSED))
             pipeline_note(image->pipeline, "managed_frames_missed", NULL, 1);
-    if (!generated_hold(&image->generated, sample))
-        deliver(image, sample);
+    if (generated_needs_files(&image->generated, sample)) {
+        file_code_scan(&image->file_code, image->view, image->read_ns);
+        if (generated_hold(&image->generated, sample))
+            return;
+    }
+    deliver(image, sample);
 }
 
 void image_take_sample(struct image *image, const struct checked_sample *sample)

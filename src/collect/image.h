@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/check.h"
+#include "collect/file_code.h"
 #include "collect/generated.h"
 #include "collect/heap.h"
 #include "collect/journal.h"
@@ -21,6 +22,7 @@ struct image {
     struct source source;
     struct journal journal;
     struct generated generated;
+    struct file_code file_code;
     struct waiting waiting;
     struct tids tids;
     struct heap heap;

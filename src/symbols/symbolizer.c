@@ -103,7 +103,9 @@ static struct module *find_or_add(struct symbolizer *symbolizer, const struct mo
 
     struct elf_file file;
     int err = module_file_open(source, &file);
-    if (!source->build_id.size && err)
+    if (file.build_id.size)
+        set_key(&key, KEY_BUILD_ID, file.build_id.bytes, file.build_id.size);
+    else if (!source->build_id.size && err)
         set_key(&key, KEY_MISSING_PATH, source->path, strlen(source->path));
     else if (!source->build_id.size)
         set_key(&key, KEY_IDENTITY, &file.identity, sizeof file.identity);

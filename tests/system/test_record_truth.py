@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.pprof import Profile, read_profile
-from support.product import STACKLARK, compile_program, output_of, record, run
+from support.product import ROOT, STACKLARK, compile_program, output_of, record, run
 from support.recordings import (AS_NOBODY, SECOND, WORKLOADS, copy_product, is_sampled,
                                 public_folder, steps_program, words)
 
@@ -133,6 +133,22 @@ def test_javascript_functions_are_named_inside_whole_stacks(tmp_path: Path, flag
                              has(row.names, "node::Start"))
     assert named_ns > 0.8 * SECOND
     assert "generated code" not in recording.stderr
+
+
+def test_code_mapped_without_the_dynamic_linker_is_named(tmp_path: Path) -> None:
+    recording = record(tmp_path, compile_program("programs/second_copy.c", "-O0"))
+    profile = recording.profile
+    assert profile.total(where=lambda row: row.names[:2] == ["count_down", "main"]) > 0.1 * SECOND
+    assert profile.under("[generated code]") == 0
+
+
+def test_go_stacks_are_whole_in_c_and_in_the_scheduler(tmp_path: Path) -> None:
+    output_of("go", "build", "-o", tmp_path / "calls_c", ROOT / "tests/programs/calls_c.go")
+    profile = record(tmp_path, "./calls_c").profile
+    assert profile.total(where=lambda row: "spinInC" in row.names and
+                         "main.callC" in row.names) > 0.2 * SECOND
+    assert profile.under("runtime.mcall") > 0
+    assert profile.under("[unwind failed]") < 0.05 * profile.total()
 
 
 def test_unnamed_generated_code_is_told(tmp_path: Path) -> None:
