@@ -10,6 +10,7 @@
 #include "preload/real.h"
 #include "preload/rebind.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -85,6 +86,8 @@ void preload_start(void)
     struct session session;
     if (text && session_parse(text, &session) && map_memory_owner())
         start_recording(&session);
+    /* A name that this C library lacks must not be the program's first dlerror(). */
+    (void)dlerror();
     errno = saved_errno;
 }
 

@@ -59,7 +59,7 @@ static void rebind_module(const struct link_map *module)
     for (size_t i = 0; i < count; i++) {
         void **slot = (void **)(module->l_addr + calls[i].r_offset);
         const char *name = names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name;
-        if (is_stand_in(*slot) && !allocates(name))
+        if (*slot && is_stand_in(*slot) && !allocates(name))
             rebind_slot(slot, name);
     }
 }

@@ -3,7 +3,6 @@
 #include "stress/hazard.h"
 
 #include <setjmp.h>
-#include <sys/auxv.h>
 #include <ucontext.h>
 
 static sigjmp_buf landing;
@@ -78,7 +77,7 @@ static void switch_contexts(void)
 int main(void)
 {
     /* Room for one signal frame and a little more, but not for two. */
-    stack_t stack = {.ss_size = getauxval(AT_MINSIGSTKSZ) + 4096};
+    stack_t stack = {.ss_size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 4096};
     stack.ss_sp = malloc(stack.ss_size);
     CHECK(sigaltstack(&stack, NULL) == 0);
     try_handlers(0);

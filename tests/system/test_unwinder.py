@@ -1,21 +1,18 @@
 """The unwinder is right at every instruction, on x86-64 and on aarch64 under emulation."""
 
 import functools
-import platform
 from pathlib import Path
 from typing import Callable, Sequence
 
 import pytest
 
+from support.arm import ARM_GCC, QEMU, SIGNED, from_x86
 from support.product import ROOT, run
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="cross-builds from x86-64")
+pytestmark = from_x86
 
 PROGRAM = ROOT / "tests/programs/stepped"
 SCENES = ["calls", "frames", "library", "signals", "coroutine", "clones", "generated", "stubs"]
-ARM_GCC = "aarch64-linux-gnu-gcc"
-QEMU = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
-SIGNED = "-mbranch-protection=pac-ret"
 NO_CFI = "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer"
 LEVELS = [f"{level} -f{keep}omit-frame-pointer" for level in ("-O0", "-O2") for keep in ("", "no-")]
 
