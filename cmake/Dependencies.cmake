@@ -32,5 +32,6 @@ list(REMOVE_DUPLICATES READING_ARCHIVES)
 list(REVERSE READING_ARCHIVES)
 
 if(STACKLARK_TOOL)
-  pkg_check_modules(TOOL QUIET REQUIRED IMPORTED_TARGET jansson libcurl libmicrohttpd)
+  pkg_check_modules(TOOL QUIET REQUIRED IMPORTED_TARGET jansson)
+  pkg_check_modules(FLEET QUIET REQUIRED IMPORTED_TARGET libcurl libmicrohttpd)
 endif()

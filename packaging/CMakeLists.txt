@@ -30,6 +30,7 @@ if(NOT TARGET stacklark-cli)
   return()
 endif()
 install(TARGETS stacklark-cli)
+install(TARGETS stacklark-fleet DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 install(FILES completion.bash RENAME stacklark
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -4,7 +4,9 @@
 #include "cli/fleet_flags.h"
 #include "collect/tally.h"
 #include "fleet/fleet.h"
+#include "record/companion.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 enum { MAX_RATE_HZ = 10000, MAX_ROWS = 10000000 };
@@ -98,6 +100,21 @@ static bool take_option(struct recording_options *options, int option)
     }
 }
 
+static int record_for_fleet(const struct fleet_options *fleet,
+                            const struct recording_options *options)
+{
+    char path[PATH_MAX];
+    bool is_found = companion_find(FLEET_MODULE, path);
+    void *module = is_found ? dlopen(path, RTLD_LAZY) : NULL;
+    typeof(stacklark_fleet_record) *record =
+        module ? dlsym(module, "stacklark_fleet_record") : NULL;
+    if (record)
+        return record(fleet, options);
+    cli_error("cannot load " FLEET_MODULE ", which belongs with this program: %s",
+              is_found ? dlerror() : "it is missing or unreadable");
+    return RECORDING_FAILED;
+}
+
 int command_record(int argc, char **argv)
 {
     static const struct option known[] = {
@@ -145,5 +162,9 @@ int command_record(int argc, char **argv)
         return RECORDING_FAILED;
     }
     options.command = argv + optind;
-    return fleet_flags_finish(&fleet) ? fleet_record(&fleet, &options) : RECORDING_FAILED;
+    if (!fleet_flags_finish(&fleet))
+        return RECORDING_FAILED;
+    if (fleet.push.url || fleet.listen_address || fleet.every_ns)
+        return record_for_fleet(&fleet, &options);
+    return recording_run(&options);
 }

@@ -84,10 +84,9 @@ static void close_parts(struct tap *tap)
     rotation_destroy(fleet->rotation);
 }
 
-int fleet_record(const struct fleet_options *options, const struct recording_options *recording)
+int stacklark_fleet_record(const struct fleet_options *options,
+                           const struct recording_options *recording)
 {
-    if (!options->push.url && !options->listen_address && !options->every_ns)
-        return recording_run(recording);
     struct recording_options tapped = *recording;
     struct fleet fleet = {
         .tap = {open_parts, begin, end, close_parts},

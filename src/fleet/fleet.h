@@ -10,5 +10,10 @@
 
 #include "fleet/options.h"
 
-/* As recording_run(), which is all that it does if the options ask for nothing. */
-int fleet_record(const struct fleet_options *options, const struct recording_options *recording);
+/* The file that holds this layer. The tool loads it only when it is needed. */
+#define FLEET_MODULE "stacklark-fleet.so"
+
+/* As recording_run(). It is all that the module exports. */
+__attribute__((visibility("default"))) int
+stacklark_fleet_record(const struct fleet_options *options,
+                       const struct recording_options *recording);

@@ -1,7 +1,7 @@
 #include "record/preloading.h"
 
 #include "base/hash.h"
-#include "base/macros.h"
+#include "record/companion.h"
 #include "record/scratch.h"
 
 #include <errno.h>
@@ -14,22 +14,6 @@
 
 /* The dynamic linker splits LD_PRELOAD at these, and expands '$'. It has no way to quote them. */
 #define SEPARATORS " :"
-
-static bool find_library(char path[PATH_MAX])
-{
-    static const char *const places[] = {PRELOADING_LIBRARY, STACKLARK_PRELOAD_FROM_BIN};
-    char tool[PATH_MAX];
-    if (!realpath("/proc/self/exe", tool))
-        return false;
-    *strrchr(tool, '/') = '\0';
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char guess[2 * PATH_MAX];
-        snprintf(guess, sizeof guess, "%s/%s", tool, places[i]);
-        if (realpath(guess, path) && access(path, R_OK) == 0)
-            return true;
-    }
-    return false;
-}
 
 static bool is_ours_alone(const char *folder)
 {
@@ -90,7 +74,7 @@ static int put_first_in_preload(const char *library)
 int preloading_prepare(const struct session *session)
 {
     char library[PATH_MAX];
-    if (!find_library(library))
+    if (!companion_find(PRELOADING_LIBRARY, library))
         return -ENOENT;
     int error = strpbrk(library, SEPARATORS "$") ? rename_through_link(library) : 0;
     if (error)

@@ -115,6 +115,11 @@ def test_a_moved_installation_records(prefix: Path, tmp_path: Path) -> None:
     assert_records_sqlite(prefix, tmp_path)
 
 
+def test_a_moved_installation_finds_its_module(prefix: Path, tmp_path: Path) -> None:
+    output_of(prefix / "bin/stacklark", "record", "--every=1h", "true", cwd=tmp_path)
+    assert len(list(tmp_path.glob("stacklark-*.pb.gz"))) == 1
+
+
 def test_a_link_to_the_tool_records(prefix: Path, tmp_path: Path) -> None:
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/stacklark").symlink_to(prefix / "bin/stacklark")
@@ -148,7 +153,7 @@ def test_the_package_records_and_names_its_dependencies(checkout: Path, tmp_path
     (package,) = checkout.glob("build/stacklark_*.deb")
     depends = output_of("dpkg-deb", "--field", package, "Depends")
     names = {entry.split()[0] for entry in depends.split(",")}
-    assert names >= {"libc6", "libdw1", "libprotobuf-c1", "zlib1g"}
+    assert names >= {"libc6", "libdw1", "libprotobuf-c1", "zlib1g", "libcurl4", "libmicrohttpd12"}
     assert not any(name.endswith("-dev") for name in names)
     output_of("dpkg-deb", "--extract", package, tmp_path / "the package")
     assert_records_sqlite(tmp_path / "the package/usr", tmp_path)
