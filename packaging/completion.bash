@@ -26,6 +26,8 @@ _stacklark() {
     # Each option with its value, such as "-o, --output FILE" or "--format one|other".
     local options
     options=$(grep -oE '^ {2,6}-[^ ]+( [^ ]+)*' <<<"$help")
+    # Bash makes three words of --format=VALUE.
+    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
     if [[ $word == -* ]]; then
         choices=$(grep -oE -- '--[a-z][a-z0-9-]*' <<<"$options")
     elif [[ $previous == -* ]]; then

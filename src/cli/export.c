@@ -25,12 +25,12 @@ static const char help[] =
     "Converts a profile for another viewer. FILE is pprof or folded stacks, or - for\n"
     "standard input (default: " CLI_DEFAULT_FILE "). Several files are merged.\n"
     "\n"
-    "  -f, --format folded      For flamegraph.pl and scripts\n"
-    "               speedscope  For speedscope\n"
-    "               firefox     For the Firefox Profiler\n"
-    "               pprof       Gzipped; all sample types, unless --type picks one\n"
-    "  -o, --output OUT         Write to this file, not to standard output\n"
-    "  -h, --help               Print this help\n";
+    "  -f, --format folded|speedscope|firefox|pprof\n"
+    "                         For flamegraph.pl and scripts, speedscope, the Firefox\n"
+    "                         Profiler, or pprof. A pprof file is gzipped, and has\n"
+    "                         all sample types unless --type picks one\n"
+    "  -o, --output OUT       Write to this file, not to standard output\n"
+    "  -h, --help             Print this help\n";
 
 static bool write_pprof(FILE *out, const struct profile *profile, const char *title)
 {

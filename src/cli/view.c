@@ -15,11 +15,13 @@ static const char help[] =
     "Usage: stacklark view [OPTION...] [FILE...]\n"
     "\n"
     "Writes a profile as one HTML page that works offline: a flame graph, a table of\n"
-    "functions and a timeline. FILE is pprof or folded stacks (default: " CLI_DEFAULT_FILE ").\n"
-    "Several files are merged.\n"
+    "functions and a timeline. FILE is pprof or folded stacks, or - for standard\n"
+    "input (default: " CLI_DEFAULT_FILE "). Several files are merged.\n"
     "\n"
-    "  -o, --output PAGE  Write PAGE, or standard output for -, and open no browser.\n"
-    "                     Without it, " DEFAULT_PAGE " is written, and opened on a desktop\n";
+    "  -o, --output PAGE      Write PAGE, or standard output for -, and open no\n"
+    "                         browser. Without it, " DEFAULT_PAGE " is written, and\n"
+    "                         opened on a desktop\n"
+    "  -h, --help             Print this help\n";
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
