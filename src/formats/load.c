@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "formats/folded_read.h"
+#include "formats/gunzip.h"
 #include "formats/pprof_read.h"
 
 #include <ctype.h>
@@ -9,15 +10,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum {
-    CHUNK_BYTES = 256 * 1024,
-    SNIFFED_BYTES = 256,
-    /* Deflate reaches 1,032 to 1. One row of a profile, repeated, stays under 400. */
-    MAX_EXPANSION = 500,
-    ANY_EXPANSION_BYTES = 64 << 20,
-};
+enum { CHUNK_BYTES = 256 * 1024, SNIFFED_BYTES = 256 };
 
 #define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
 #define LEGACY_ADVICE "; convert it with: go tool pprof -proto PROGRAM FILE > profile.pb.gz"
@@ -48,8 +42,6 @@ static const struct stranger {
     {SIGNATURE("\xfe\xff"), UTF16},
 };
 
-typedef ARRAY(char) byte_array;
-
 static bool check_not_stranger(const char *bytes, size_t size, struct reader_error *error)
 {
     for (size_t i = 0; i < COUNT_OF(strangers); i++)
@@ -68,7 +60,8 @@ static bool starts_as_text(const char *bytes, size_t size)
     return true;
 }
 
-struct profile *load_bytes(const void *bytes, size_t size, struct reader_error *error)
+static struct profile *load_content(const void *bytes, size_t size, size_t file_size,
+                                    struct reader_error *error)
 {
     if (size == 0) {
         reader_fail(error, "it is empty");
@@ -81,9 +74,9 @@ struct profile *load_bytes(const void *bytes, size_t size, struct reader_error *
      * a NUL, which is the length of its first string. */
     bool seems_folded = folded_recognize(bytes, size);
     if (!seems_folded && !starts_as_text(bytes, size))
-        return pprof_read(bytes, size, error);
+        return pprof_read(bytes, size, file_size, error);
     if (memchr(bytes, '\0', size)) {
-        struct profile *profile = pprof_read(bytes, size, error);
+        struct profile *profile = pprof_read(bytes, size, file_size, error);
         if (profile || !seems_folded)
             return profile;
     }
@@ -96,6 +89,11 @@ struct profile *load_bytes(const void *bytes, size_t size, struct reader_error *
     return profile;
 }
 
+struct profile *load_bytes(const void *bytes, size_t size, struct reader_error *error)
+{
+    return load_content(bytes, size, size, error);
+}
+
 static bool check_size(size_t size, struct reader_error *error)
 {
     return size <= READER_MAX_BYTES ||
@@ -103,71 +101,41 @@ static bool check_size(size_t size, struct reader_error *error)
                        READER_MAX_BYTES >> 20);
 }
 
-/* A pipe has neither a size nor an offset, so only the limit on content applies to it. */
-static bool check_so_far(gzFile file, const byte_array *content, size_t file_size,
-                         struct reader_error *error)
+/* A stranger is named from its first bytes, however large it is. */
+static bool read_file(int fd, byte_array *file, struct reader_error *error)
 {
-    bool is_first_chunk = content->count <= CHUNK_BYTES;
-    if ((is_first_chunk && !check_not_stranger(content->items, content->count, error)) ||
-        !check_size(content->count, error) || !check_size(file_size, error))
-        return false;
-    z_off_t consumed = gzoffset(file);
-    if (content->count > ANY_EXPANSION_BYTES && consumed > 0 &&
-        content->count / MAX_EXPANSION > (size_t)consumed)
-        return reader_fail(error, "it expands to more than the limit of %d times its size",
-                           MAX_EXPANSION);
-    return true;
-}
-
-static bool check_end(gzFile file, struct reader_error *error)
-{
-    int status;
-    int err = errno;
-    gzerror(file, &status);
-    switch (status) {
-    case Z_OK:
-        return true;
-    case Z_ERRNO:
-        return reader_fail(error, "%s", strerror(err));
-    case Z_MEM_ERROR:
-        return reader_out_of_memory(error);
-    case Z_BUF_ERROR:
-        return reader_fail(error, "it is cut short: its gzip data ends early");
-    default:
-        return reader_fail(error, "its gzip data is corrupt");
-    }
-}
-
-static bool read_content(gzFile file, size_t file_size, byte_array *content,
-                         struct reader_error *error)
-{
-    gzbuffer(file, CHUNK_BYTES / 4);
+    struct stat status;
+    size_t stated_size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
     for (;;) {
-        if (!ARRAY_RESERVE(content, CHUNK_BYTES))
+        if (!ARRAY_RESERVE(file, CHUNK_BYTES))
             return reader_out_of_memory(error);
-        int count = gzread(file, content->items + content->count, CHUNK_BYTES);
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, file->items + file->count, CHUNK_BYTES));
         if (count <= 0)
-            return check_end(file, error);
-        content->count += (size_t)count;
-        if (!check_so_far(file, content, file_size, error))
+            return count == 0 || reader_fail(error, "%s", strerror(errno));
+        file->count += (size_t)count;
+        if (file->count == CHUNK_BYTES && !gunzip_recognize(file->items, file->count) &&
+            !check_not_stranger(file->items, file->count, error))
+            return false;
+        if (!check_size(stated_size, error) || !check_size(file->count, error))
             return false;
     }
 }
 
 struct profile *load_descriptor(int fd, struct reader_error *error)
 {
-    struct stat status;
-    size_t file_size = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    gzFile file = gzdopen(fd, "rb"); /* passes on what is not gzipped as it is */
-    if (!file) {
-        close(fd);
-        reader_out_of_memory(error);
-        return NULL;
-    }
     byte_array content = {0};
-    bool ok = read_content(file, file_size, &content, error);
-    gzclose(file);
-    struct profile *profile = ok ? load_bytes(content.items, content.count, error) : NULL;
+    bool ok = read_file(fd, &content, error);
+    close(fd);
+    size_t file_size = content.count;
+    if (ok && gunzip_recognize(content.items, content.count)) {
+        byte_array packed = content;
+        content = (byte_array){0};
+        ok =
+            gunzip(packed.items, packed.count, &content, error) && check_size(content.count, error);
+        free(packed.items);
+    }
+    struct profile *profile =
+        ok ? load_content(content.items, content.count, file_size, error) : NULL;
     free(content.items);
     return profile;
 }

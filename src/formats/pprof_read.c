@@ -1,6 +1,7 @@
 #include "formats/pprof_read.h"
 
 #include "base/hash.h"
+#include "formats/pprof_prune.h"
 #include "profile.pb-c.h"
 #include "symbols/names.h"
 
@@ -9,9 +10,11 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* Real profiles decode to 4 to 20 times their size, and a file of empty messages to 60. */
-#define BUDGET_BYTES(size) (32 * (size) + ((size_t)16 << 20))
+/* Real profiles decode to 4 to 20 times their size, and a file of empty messages to 60. Such a
+ * file also packs a thousandfold, so only a likely part of its expansion earns memory. */
+#define BUDGET_BYTES(size, file_size) (32 * MIN(size, 100 * (file_size)) + ((size_t)64 << 20))
 #define MAX_BUDGET_BYTES ((size_t)8 << 30)
 
 struct budget {
@@ -40,6 +43,9 @@ struct pprof_reader {
     uint32_t *strings;
     struct id_map mappings, functions, locations;
     ARRAY(struct profile_line) lines;
+    struct pprof_prune prune;
+    ARRAY(bool) dropped_functions; /* by the profile's id */
+    ARRAY(uint32_t) pruned;        /* by the profile's location: what is left of it, or 0 */
     struct profile_label labels[READER_MAX_LABELS];
 };
 
@@ -143,6 +149,8 @@ static void read_header(struct pprof_reader *reader)
     profile->duration_ns = message->duration_ns > 0 ? message->duration_ns : 0;
     for (size_t i = 0; i < message->n_comments; i++)
         profile_add_comment(profile, string_at(reader, message->comments[i]));
+    pprof_prune_init(&reader->prune, profile_text(profile, string_at(reader, message->drop_frames)),
+                     profile_text(profile, string_at(reader, message->keep_frames)));
 }
 
 static void read_mapping(struct pprof_reader *reader, const Pprof__Mapping *message)
@@ -222,6 +230,59 @@ static void read_location(struct pprof_reader *reader, const Pprof__Location *me
            profile_add_location(reader->profile, mapping, message->address, lines, count));
 }
 
+/* A location keeps the frames outside its outermost dropped one. */
+static uint32_t prune_location(struct pprof_reader *reader, uint32_t id)
+{
+    struct profile_location location = reader->profile->locations.items[id];
+    size_t count;
+    const struct profile_line *lines = profile_lines(reader->profile, id, &count);
+    size_t first = count;
+    while (first > 0 && !reader->dropped_functions.items[lines[first - 1].function])
+        first--;
+    if (first == 0 || first == count)
+        return first == 0 ? id : 0;
+    return profile_add_location(reader->profile, location.mapping, location.address, lines + first,
+                                count - first);
+}
+
+static void prune_locations(struct pprof_reader *reader)
+{
+    const struct profile *profile = reader->profile;
+    size_t location_count = profile->locations.count;
+    if (!ARRAY_RESERVE(&reader->dropped_functions, profile->functions.count) ||
+        !ARRAY_RESERVE(&reader->pruned, location_count)) {
+        require(reader, reader_out_of_memory(reader->error));
+        return;
+    }
+    for (size_t id = 0; id < profile->functions.count; id++)
+        reader->dropped_functions.items[id] = pprof_prune_drops(
+            &reader->prune, profile_text(profile, profile->functions.items[id].name));
+    for (uint32_t id = 0; id < location_count; id++)
+        reader->pruned.items[id] = prune_location(reader, id);
+}
+
+/* Dropped frames at the root stay, as in pprof, or Go's runtime.main would take every stack. */
+static uint32_t read_stack(struct pprof_reader *reader, const Pprof__Sample *sample, size_t *depth)
+{
+    uint32_t stack = 0;
+    bool is_past_root = false;
+    bool is_cut = false;
+    for (size_t i = sample->n_location_ids; i-- > 0 && !is_cut && *depth <= READER_MAX_DEPTH;) {
+        uint32_t location = look_up(reader, &reader->locations, sample->location_ids[i]);
+        uint32_t pruned = reader->pruned.items[location];
+        is_past_root |= pruned == location;
+        is_cut = is_past_root && pruned != location;
+        if (is_cut && !pruned)
+            break;
+        location = pruned ? pruned : location;
+        size_t lines;
+        profile_lines(reader->profile, location, &lines);
+        *depth += lines;
+        stack = profile_add_node(reader->profile, stack, location);
+    }
+    return stack;
+}
+
 static bool is_time(const struct profile *profile, const struct profile_label *label)
 {
     return !label->text && label->number >= 0 &&
@@ -263,15 +324,9 @@ static bool read_sample(struct pprof_reader *reader, const Pprof__Sample *sample
         return reader_fail(reader->error, "a sample has more than the limit of %d labels",
                            READER_MAX_LABELS);
 
-    struct profile_row row = {.time_ns = PROFILE_NO_TIME};
     size_t depth = 0;
-    for (size_t i = sample->n_location_ids; i-- > 0 && depth <= READER_MAX_DEPTH;) {
-        uint32_t location = look_up(reader, &reader->locations, sample->location_ids[i]);
-        size_t lines;
-        profile_lines(profile, location, &lines);
-        depth += lines;
-        row.stack = profile_add_node(profile, row.stack, location);
-    }
+    struct profile_row row = {.stack = read_stack(reader, sample, &depth),
+                              .time_ns = PROFILE_NO_TIME};
     read_labels(reader, sample, &row);
     return !reader->failed && reader_count_frames(depth, &reader->frames, reader->error) &&
            reader_add_row(profile, row, sample->values, reader->error);
@@ -300,6 +355,8 @@ static bool read_message(struct pprof_reader *reader)
         read_function(reader, message->functions[i]);
     for (size_t i = 0; i < message->n_locations && !reader->failed; i++)
         read_location(reader, message->locations[i]);
+    if (!reader->failed)
+        prune_locations(reader);
     for (size_t i = 0; i < message->n_samples && !reader->failed; i++)
         require(reader, read_sample(reader, message->samples[i]));
     return profile_failed(reader->profile) ? reader_out_of_memory(reader->error) : !reader->failed;
@@ -323,6 +380,9 @@ static struct profile *convert(const Pprof__Profile *message, struct reader_erro
     bool ok = read_message(&reader);
     free(reader.strings);
     free(reader.lines.items);
+    free(reader.dropped_functions.items);
+    free(reader.pruned.items);
+    pprof_prune_free(&reader.prune);
     free_map(&reader.mappings);
     free_map(&reader.functions);
     free_map(&reader.locations);
@@ -332,11 +392,10 @@ static struct profile *convert(const Pprof__Profile *message, struct reader_erro
     return NULL;
 }
 
-struct profile *pprof_read(const uint8_t *bytes, size_t size, struct reader_error *error)
+struct profile *pprof_read(const uint8_t *bytes, size_t size, size_t file_size,
+                           struct reader_error *error)
 {
-    struct budget budget = {.limit_bytes = BUDGET_BYTES(size)};
-    if (budget.limit_bytes > MAX_BUDGET_BYTES)
-        budget.limit_bytes = MAX_BUDGET_BYTES;
+    struct budget budget = {.limit_bytes = MIN(BUDGET_BYTES(size, file_size), MAX_BUDGET_BYTES)};
     ProtobufCAllocator allocator = {allocate_within, free_within, &budget};
     Pprof__Profile *message = pprof__profile__unpack(&allocator, size, bytes);
     if (message) {

@@ -4,4 +4,6 @@
 
 #include "formats/reader.h"
 
-struct profile *pprof_read(const uint8_t *bytes, size_t size, struct reader_error *error);
+/* `file_size` is the size before any unpacking. Both sizes bound the memory that decoding takes. */
+struct profile *pprof_read(const uint8_t *bytes, size_t size, size_t file_size,
+                           struct reader_error *error);

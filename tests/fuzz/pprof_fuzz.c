@@ -5,6 +5,6 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct reader_error error;
-    use_profile(pprof_read(data, size, &error));
+    use_profile(pprof_read(data, size, size, &error));
     return 0;
 }

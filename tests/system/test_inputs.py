@@ -88,6 +88,38 @@ def test_sparse_ids_bare_addresses_and_mangled_names(tmp_path: Path) -> None:
         "[no stack]": (2, 2), "0x1001": (1, 1), "app+0x202": (0, 1), "app::main": (0, 1)}
 
 
+def with_pruning(drop: str, keep: str, *stacks: str) -> Any:
+    message = build_message(ticks(stack, 1 << index) for index, stack in enumerate(stacks))
+    message.drop_frames, message.keep_frames = (len(message.string_table) + n for n in (0, 1))
+    message.string_table.extend([drop, keep])
+    return message
+
+
+def test_frames_are_dropped_as_pprof_drops_them(tmp_path: Path) -> None:
+    path = save(tmp_path / "p", with_pruning(
+        r"malloc|runtime\..*|(::)?operator new(\[\])?", r"runtime\.call[0-9]*",
+        "main;malloc;brk", "main;xmalloc", "runtime.main;main;grow>malloc>carve;brk",
+        "main;runtime.call32;work;runtime.new", "main;list;operator new[](unsigned long)",
+        "runtime.gc;runtime.mark"))
+    assert stacklark("export", "-f", "folded", "-t", "samples", path).splitlines() == [
+        "main 1", "main;xmalloc 2", "runtime.main;main;grow 4", "main;runtime.call32;work 8",
+        "main;list 16", "runtime.gc;runtime.mark 32"]
+    output_of("go", "tool", "pprof", "-proto", "-output", tmp_path / "theirs", path)
+    theirs = read_profile(tmp_path / "theirs")
+    assert {name: total for name, (_, total) in costs(path).items()} == {
+        name: theirs.under(name) for row in theirs.rows for name in row.names}
+
+
+@pytest.mark.parametrize("pattern", [
+    "(", "b{255}{255}{255}{255}", "(" * 40 + "b" + ")+" * 40, r"(b*)*\1", "b|" * 9000 + "b",
+    "(" * 2000 + "b" + ")" * 2000, "b" + "+" * 60, ".*b" + "." * 99, "(b[)]*|[(]b)"],
+    ids=range(9))
+def test_a_costly_pattern_in_a_file_drops_nothing(tmp_path: Path, pattern: str) -> None:
+    for drop, keep in (pattern, ""), ("b", pattern):
+        path = save(tmp_path / "p", with_pruning(drop, keep, "a;b"))
+        assert set(costs(path, preexec_fn=within_memory(400))) == {"a", "b"}
+
+
 def test_the_default_type_is_the_named_one_or_the_last(tmp_path: Path) -> None:
     message = build_message([ticks("a", 1)])
     assert report_json(save(tmp_path / "p", message))["type"] == "cpu"
@@ -176,11 +208,30 @@ def within_memory(megabytes: int) -> Callable[[], None]:
     return lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
 
 
-@pytest.mark.parametrize("unit", [b"\0", b"a 1\n", b"\x12\0"])
-def test_a_gzip_bomb_is_refused_early(tmp_path: Path, unit: bytes) -> None:
-    member = zlib.compress(unit * ((8 << 20) // len(unit)), wbits=31)
-    path = saved(tmp_path, member * 1024)
-    assert "expands to more than" in error_of("report", path, preexec_fn=within_memory(400))
+@pytest.mark.parametrize("unit, megabytes, words", [
+    (b"\0", 8000, "500 times"), (b"a 1\n", 900, "500 times"),
+    (b"main;a;b;c;d;e;f;g;h;i;j;k;l 1\n", 2000, "limit of 1024 MiB"),
+    (random.Random(1).randbytes(9000), 2000, "limit of 1024 MiB"),
+    (b"\x12\0", 60, "MiB of memory")], ids=["zeros", "line", "stack", "noise", "messages"])
+def test_a_gzip_bomb_is_refused_early(tmp_path: Path, unit: bytes, megabytes: int, words: str
+                                      ) -> None:
+    """Early means within a little memory, which a loaded machine does not change."""
+    member = zlib.compress(unit * ((4 << 20) // len(unit)), wbits=31)
+    path = saved(tmp_path, member * (megabytes // 4))
+    assert words in error_of("report", path, preexec_fn=within_memory(600))
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
+        assert words in error_of("report", "-", stdin=cat.stdout, preexec_fn=within_memory(600))
+
+
+def test_a_large_recording_of_deep_recursion_is_no_bomb(tmp_path: Path) -> None:
+    message = build_message([ticks("f;" * 4095 + "f", 1, time=1)])
+    parts = [message.SerializeToString()]
+    row = type(message)(sample=message.sample)
+    for bucket in range(17_000):
+        row.sample[0].label[0].num = bucket * 10 * MS
+        parts.append(row.SerializeToString())
+    assert sum(map(len, parts)) > 64 << 20
+    assert totals(saved(tmp_path, gzip.compress(b"".join(parts), 6)))["samples"] == 17_001
 
 
 def test_a_huge_file_is_refused_unread(tmp_path: Path) -> None:
@@ -190,7 +241,7 @@ def test_a_huge_file_is_refused_unread(tmp_path: Path) -> None:
 
 
 def test_a_flood_of_empty_messages_is_refused(tmp_path: Path) -> None:
-    assert "of memory" in error_of("report", saved(tmp_path, b"\x12\0" * (1 << 20)))
+    assert "of memory" in error_of("report", saved(tmp_path, b"\x12\0" * (4 << 20)))
 
 
 def test_lack_of_memory_is_an_error_and_not_a_crash(tmp_path: Path) -> None:
