@@ -17,7 +17,7 @@ foreach(library stacklark stacklark-profile)
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${library}.pc DESTINATION ${pkgconfig_folder})
   endif()
 endforeach()
-install(TARGETS stacklark-preload)
+install(TARGETS stacklark-preload stacklark-preload-alloc)
 
 write_basic_package_version_file(stacklark-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT stacklark FILE stacklark-targets.cmake NAMESPACE stacklark::

@@ -15,18 +15,27 @@ target_compile_options(lark_agent PRIVATE -fstack-usage)
 lark_public_library(stacklark AS stacklark OBJECTS lark_agent ARCHIVES lark_common)
 
 lark_sources(preload_sources preload)
-add_library(stacklark-preload SHARED ${preload_sources})
-lark_link_as_guest(stacklark-preload)
-lark_search(stacklark-preload $ORIGIN)
-target_link_libraries(stacklark-preload PRIVATE stacklark lark_common)
-target_link_options(stacklark-preload PRIVATE LINKER:-z,defs,-z,start-stop-visibility=hidden)
+add_library(lark_preload OBJECT ${preload_sources})
+lark_sources(allocator_sources preload/alloc)
+add_library(lark_allocator OBJECT ${allocator_sources})
 # Tail calls keep our frames out of the program's stacks, and fortified headers define as inline
 # functions what we define as wrappers.
-target_compile_options(stacklark-preload PRIVATE -O2 -U_FORTIFY_SOURCE)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_link_options(stacklark-preload PRIVATE
-                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/x86_64.map)
-endif()
+target_compile_options(lark_preload PRIVATE -O2 -U_FORTIFY_SOURCE)
+target_compile_options(lark_allocator PRIVATE -O2 -U_FORTIFY_SOURCE -fstack-usage)
+
+add_library(stacklark-preload SHARED $<TARGET_OBJECTS:lark_preload>)
+add_library(stacklark-preload-alloc SHARED $<TARGET_OBJECTS:lark_preload>
+            $<TARGET_OBJECTS:lark_allocator>)
+foreach(target stacklark-preload stacklark-preload-alloc)
+  lark_link_as_guest(${target})
+  lark_search(${target} $ORIGIN)
+  target_link_libraries(${target} PRIVATE stacklark lark_common)
+  target_link_options(${target} PRIVATE LINKER:-z,defs,-z,start-stop-visibility=hidden)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_link_options(${target} PRIVATE
+                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload/x86_64.map)
+  endif()
+endforeach()
 
 # The reading side.
 

@@ -1,6 +1,7 @@
 #include "agent/guest.h"
 
 #include "agent/handoff.h"
+#include "agent/heap.h"
 #include "agent/lifecycle.h"
 #include "agent/sampling.h"
 #include "agent/tick.h"
@@ -24,6 +25,7 @@ static int join_session(void)
     sampling_prepare(
         &(struct host_options){.threads = HOST_REGISTERED_THREADS, .signal = GUEST_SIGNAL});
     error = lifecycle_begin(region, &session.settings);
+    lark_private_sampler = (struct sampler){0};
     thread_unlock();
     return error;
 }
@@ -81,9 +83,10 @@ bool lark_private_owns(const void *address)
     struct recording *recording = recording_acquire();
     if (!recording)
         return thread_memory_holds(address);
-    bool in_region = (uintptr_t)address - (uintptr_t)recording->region < sizeof(struct region);
+    bool in_region = (uintptr_t)address - (uintptr_t)recording->region <
+                     region_size(recording->alloc_interval_bytes);
     recording_release();
-    return in_region || thread_memory_holds(address);
+    return in_region || thread_memory_holds(address) || allocation_memory_holds(address);
 }
 
 bool lark_private_signal_stack(stack_t *out)

@@ -3,6 +3,7 @@
 #include "agent/aside.h"
 #include "agent/lifecycle.h"
 #include "base/raw_syscall.h"
+#include "wire/blocks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,7 +75,7 @@ static long set_size(long fd, size_t size_bytes)
 
 static long share(long socket, const struct session *session, long fd, struct region **out)
 {
-    size_t size_bytes = sizeof(struct region);
+    size_t size_bytes = region_size(session->settings.alloc_interval_bytes);
     long result = set_size(fd, size_bytes);
     if (result >= 0)
         result = RAW_SYSCALL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);

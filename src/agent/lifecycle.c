@@ -5,6 +5,7 @@
 #include "agent/names.h"
 #include "agent/sampling.h"
 #include "base/clock.h"
+#include "capture/allocation.h"
 #include "capture/memory.h"
 
 #include <pthread.h>
@@ -28,6 +29,7 @@ void lifecycle_after_fork(void)
     }
     journal_after_fork();
     code_after_fork();
+    allocation_after_fork();
     thread_after_fork();
     void (*action)(void) = fork_action;
     if (action && !retreated)
@@ -88,7 +90,7 @@ int lifecycle_begin(struct region *region, const struct settings *settings)
     recording.region = region;
     recording.serial++;
     recording.flags = settings->flags;
-    recording.alloc_period_bytes = settings->alloc_period_bytes;
+    recording.alloc_interval_bytes = settings->alloc_interval_bytes;
     recording.period_ns = settings->period_ns;
     recording.depth = settings->depth;
 

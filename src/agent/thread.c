@@ -6,13 +6,13 @@
 #include "agent/sampling.h"
 #include "agent/stack_bounds.h"
 #include "base/raw_syscall.h"
+#include "capture/memory.h"
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* The program's own handlers may end up on this stack too. Only what is used becomes resident. */
-enum { SIGNAL_STACK_BYTES = 256 * 1024, GUARD_BYTES = 64 * 1024 };
+enum { SIGNAL_STACK_BYTES = 256 * 1024 };
 
 THREAD_LOCAL struct thread *_Atomic thread_self;
 struct thread *_Atomic thread_list;
@@ -44,26 +44,18 @@ stack_t thread_signal_stack(const struct thread *thread)
 bool thread_memory_holds(const void *address)
 {
     for (struct thread *thread = thread_list; thread; thread = thread->next)
-        if ((uintptr_t)address >= (uintptr_t)thread - SIGNAL_STACK_BYTES - GUARD_BYTES &&
-            (uintptr_t)address < (uintptr_t)(thread + 1))
+        if (memory_guarded_holds((char *)thread - SIGNAL_STACK_BYTES,
+                                 SIGNAL_STACK_BYTES + sizeof *thread, address))
             return true;
     return false;
 }
 
 static struct thread *map_thread(void)
 {
-    size_t size = SIGNAL_STACK_BYTES + sizeof(struct thread);
-    long start = RAW_SYSCALL(SYS_mmap, NULL, GUARD_BYTES + size, PROT_NONE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (start < 0)
+    char *start = memory_map_guarded(SIGNAL_STACK_BYTES + sizeof(struct thread));
+    if (!start)
         return NULL;
-    /* After mlockall, all of it would become resident and count against the program's limit. */
-    RAW_SYSCALL(SYS_munlock, start, GUARD_BYTES + size);
-    if (RAW_SYSCALL(SYS_mprotect, start + GUARD_BYTES, size, PROT_READ | PROT_WRITE) < 0) {
-        RAW_SYSCALL(SYS_munmap, start, GUARD_BYTES + size);
-        return NULL;
-    }
-    struct thread *thread = raw_pointer(start + GUARD_BYTES + SIGNAL_STACK_BYTES);
+    struct thread *thread = (struct thread *)(start + SIGNAL_STACK_BYTES);
     thread->slot = slot_count++;
     thread->timer = -1;
     thread->next = thread_list;

@@ -4,8 +4,10 @@
 #include "base/raw_syscall.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 enum { PAGE_SHIFT = 12 }; /* the smallest that any kernel uses */
+enum { GUARD_BYTES = 64 * 1024 };
 
 static bool page_readable(struct memory_probe *probe, uint64_t page)
 {
@@ -42,4 +44,24 @@ bool memory_read(struct memory_probe *probe, uint64_t address, void *out, size_t
     for (size_t i = 0; i < size; i++)
         ((char *)out)[i] = from[i];
     return true;
+}
+
+void *memory_map_guarded(size_t size)
+{
+    long start = RAW_SYSCALL(SYS_mmap, NULL, GUARD_BYTES + size, PROT_NONE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (start < 0)
+        return NULL;
+    /* After mlockall, all of it would become resident and count against the program's limit. */
+    RAW_SYSCALL(SYS_munlock, start, GUARD_BYTES + size);
+    if (RAW_SYSCALL(SYS_mprotect, start + GUARD_BYTES, size, PROT_READ | PROT_WRITE) < 0) {
+        RAW_SYSCALL(SYS_munmap, start, GUARD_BYTES + size);
+        return NULL;
+    }
+    return raw_pointer(start + GUARD_BYTES);
+}
+
+bool memory_guarded_holds(const void *start, size_t size, const void *address)
+{
+    return (uintptr_t)address - ((uintptr_t)start - GUARD_BYTES) < GUARD_BYTES + size;
 }

@@ -13,6 +13,12 @@ struct memory_probe {
 bool memory_readable(struct memory_probe *probe, uint64_t address, size_t size);
 bool memory_read(struct memory_probe *probe, uint64_t address, void *out, size_t size);
 
+/* Maps zeros that become resident only as they are used, above a guard. NULL if it cannot. */
+void *memory_map_guarded(size_t size);
+
+/* Whether the address is in such a mapping or its guard. */
+bool memory_guarded_holds(const void *start, size_t size, const void *address);
+
 static inline const void *memory_at(uint64_t address)
 {
     return (const void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)

@@ -19,11 +19,12 @@ void recording_release(void)
     atomic_fetch_sub_explicit(&recording_anchor->holders, 1, memory_order_release);
 }
 
-bool recording_write(const struct recording *recording, const struct record_head *record)
+bool recording_write_within(const struct recording *recording, const struct record_head *record,
+                            unsigned lane_count)
 {
     /* Everyone starts at the first lane, so that the others never become resident in a quiet
      * program. A lane is held only for one copy. */
-    for (unsigned lane = 0; lane < REGION_LANES; lane++) {
+    for (unsigned lane = 0; lane < lane_count; lane++) {
         if (ring_append(region_lane(recording->region, lane), record)) {
             region_tell_reader(recording->region);
             return true;

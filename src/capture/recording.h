@@ -13,7 +13,7 @@ struct recording {
     struct region *region;
     uint32_t serial; /* differs from that of every earlier recording, a parent's included */
     uint32_t flags;  /* enum settings_flag */
-    uint64_t alloc_period_bytes;
+    _Atomic uint64_t alloc_interval_bytes; /* 0 unless the region has a table of blocks */
     _Atomic uint64_t period_ns;
     _Atomic uint32_t depth;
 };
@@ -30,5 +30,20 @@ extern struct recording_anchor *_Atomic recording_anchor;
 struct recording *recording_acquire(void);
 void recording_release(void);
 
-/* Appends a record to any lane. False if none had room. */
-bool recording_write(const struct recording *recording, const struct record_head *record);
+/* 0 unless allocations are being recorded. Needs no hold, since the struct is never freed. */
+static inline uint64_t recording_alloc_interval_bytes(void)
+{
+    struct recording_anchor *anchor = recording_anchor;
+    struct recording *recording = anchor ? anchor->recording : NULL;
+    return recording ? recording->alloc_interval_bytes : 0;
+}
+
+/* Appends a record to any of the first lanes. False if none had room. */
+bool recording_write_within(const struct recording *recording, const struct record_head *record,
+                            unsigned lane_count);
+
+static inline bool recording_write(const struct recording *recording,
+                                   const struct record_head *record)
+{
+    return recording_write_within(recording, record, REGION_LANES);
+}

@@ -11,7 +11,7 @@
 
 enum { MAX_RATE_HZ = 10000, MAX_ROWS = 10000000 };
 
-enum { RATE = 0x100, WALL, DEPTH, DELAY, DURATION, WAIT, ROWS };
+enum { RATE = 0x100, WALL, ALLOC, DEPTH, DELAY, DURATION, WAIT, ROWS };
 
 static const char help[] =
     "Usage: stacklark record [OPTION...] [--] COMMAND [ARGUMENT...]\n"
@@ -24,6 +24,8 @@ static const char help[] =
     "      --rate HZ        Samples for each second of CPU time, from 1 to 10000\n"
     "                       (default: the kernel's tick, up to 1000)\n"
     "      --wall           Also record the time that threads spend waiting, and where\n"
+    "      --alloc[=BYTES]  Also record allocations and the live heap, with a sample for\n"
+    "                       every BYTES allocated, from 1 to 1G (default: 512K)\n"
     "      --depth FRAMES   The deepest stack to keep, up to 4096 (default: 1024)\n"
     "      --delay TIME     Leave out the start of the run, such as 500ms or 2m\n"
     "      --duration TIME  Stop and write the file after this long; the command runs on\n"
@@ -68,6 +70,18 @@ static bool parse_rate(struct recording_options *options)
     return true;
 }
 
+static bool parse_alloc(struct recording_options *options)
+{
+    uint64_t bytes = SETTINGS_DEFAULT_ALLOC_INTERVAL_BYTES;
+    if (optarg && !cli_parse_size("--alloc", optarg, &bytes))
+        return false;
+    if (bytes < 1 || bytes > SETTINGS_MAX_ALLOC_INTERVAL_BYTES)
+        return cli_error("--alloc takes a size from 1 to 1G, not '%s'", optarg);
+    options->settings.alloc_interval_bytes = bytes;
+    options->types |= TALLY_HEAP_TYPES;
+    return true;
+}
+
 static bool take_option(struct recording_options *options, int option)
 {
     switch (option) {
@@ -84,6 +98,8 @@ static bool take_option(struct recording_options *options, int option)
         options->settings.flags |= SETTINGS_WALL;
         options->types |= 1 << VALUE_WALL_NS;
         return true;
+    case ALLOC:
+        return parse_alloc(options);
     case RATE:
         return parse_rate(options);
     case DEPTH:
@@ -121,6 +137,7 @@ int command_record(int argc, char **argv)
         {"output", required_argument, NULL, 'o'},
         {"rate", required_argument, NULL, RATE},
         {"wall", no_argument, NULL, WALL},
+        {"alloc", optional_argument, NULL, ALLOC},
         {"depth", required_argument, NULL, DEPTH},
         {"delay", required_argument, NULL, DELAY},
         {"duration", required_argument, NULL, DURATION},

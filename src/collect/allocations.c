@@ -55,7 +55,9 @@ void allocations_describe(struct image *image, const struct record_sample *recor
                           struct labels *labels, struct sample *sample)
 {
     const struct record_block *block = &record->block;
-    if (block->class_name)
+    if (block->class_name == RECORD_MAPPING_CLASS)
+        labels_add(labels, "class", "[mmap]");
+    else if (block->class_name)
         labels_add_name(labels, "class",
                         journal_function(&image->journal, block->class_name, 0).function);
     sample->stack = without_library_new(&image->pipeline->stacks, sample->stack);

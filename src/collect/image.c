@@ -79,7 +79,7 @@ static uint32_t load_module(struct image *image, uint32_t space)
     while (image->modules.count <= space)
         if (!ARRAY_PUSH(&image->modules, 0))
             return 0;
-    if (strcmp(basename(copy.path), PRELOADING_LIBRARY) == 0)
+    if (session_is_library(copy.path, strlen(copy.path)))
         image->wrappers_space = space;
     struct module_claim claim = {copy.path, copy.build_id, copy.build_id_size, copy.start,
                                  copy.is_main};

@@ -207,7 +207,7 @@ static bool describe(struct layout *layout, struct layout_module *loaded)
         .is_main = layout->main_address - loaded->base < headers.end - loaded->base,
     };
     struct module *module = symbolizer_module(layout->spaces->symbolizer, layout->view, &claim);
-    bool is_wrappers = strcmp(basename(claim.path), PRELOADING_LIBRARY) == 0;
+    bool is_wrappers = session_is_library(claim.path, strlen(claim.path));
     uint32_t space = module ? find_space(layout->spaces,
                                          (struct layout_space){module, claim.is_main, is_wrappers})
                             : 0;

@@ -69,6 +69,8 @@ static void start_recording(const struct session *session)
         give_everything_back(PRELOAD_IDLE);
         return;
     }
+    if (preload_take_over_allocator)
+        preload_take_over_allocator();
     pthread_atfork(NULL, NULL, preload_claim_memory);
     at_quick_exit(lark_private_note_end);
 }

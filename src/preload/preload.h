@@ -36,6 +36,9 @@ static inline bool preload_recording(void)
 /* Starts ahead of our constructor, for a wrapper that cannot wait for it. */
 void preload_start(void);
 
+/* Only the library that wraps the allocator has it. Context: once, when recording has started. */
+__attribute__((weak, visibility("hidden"))) void preload_take_over_allocator(void);
+
 /* Stops for good, and gives the program its signal and its alternate stack back. */
 void preload_retreat(void);
 

@@ -10,14 +10,13 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-static const struct link_map *module_at(const void *address)
+const struct link_map *rebind_module_at(const void *address)
 {
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
 }
 
-/* The loader has made the addresses among these absolute. */
-static uintptr_t dynamic_entry(const struct link_map *module, Elf64_Sxword tag)
+uintptr_t rebind_dynamic_entry(const struct link_map *module, Elf64_Sxword tag)
 {
     for (const Elf64_Dyn *entry = module->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
@@ -44,18 +43,19 @@ static void rebind_slot(void **slot, const char *name)
 
 static bool is_stand_in(const void *function)
 {
-    const struct link_map *module = module_at(function);
-    return module != module_at(gnu_get_libc_version) && module != module_at(rebind_to_libc) &&
-           module != module_at(lark_private_attach);
+    const struct link_map *module = rebind_module_at(function);
+    return module != rebind_module_at(gnu_get_libc_version) &&
+           module != rebind_module_at(rebind_to_libc) &&
+           module != rebind_module_at(lark_private_attach);
 }
 
 static void rebind_module(const struct link_map *module)
 {
-    const Elf64_Rela *calls = (const Elf64_Rela *)dynamic_entry(module, DT_JMPREL);
-    const Elf64_Sym *symbols = (const Elf64_Sym *)dynamic_entry(module, DT_SYMTAB);
-    const char *names = (const char *)dynamic_entry(module, DT_STRTAB);
+    const Elf64_Rela *calls = (const Elf64_Rela *)rebind_dynamic_entry(module, DT_JMPREL);
+    const Elf64_Sym *symbols = (const Elf64_Sym *)rebind_dynamic_entry(module, DT_SYMTAB);
+    const char *names = (const char *)rebind_dynamic_entry(module, DT_STRTAB);
     size_t count =
-        calls && symbols && names ? dynamic_entry(module, DT_PLTRELSZ) / sizeof *calls : 0;
+        calls && symbols && names ? rebind_dynamic_entry(module, DT_PLTRELSZ) / sizeof *calls : 0;
     for (size_t i = 0; i < count; i++) {
         void **slot = (void **)(module->l_addr + calls[i].r_offset);
         const char *name = names + symbols[ELF64_R_SYM(calls[i].r_info)].st_name;
@@ -66,8 +66,8 @@ static void rebind_module(const struct link_map *module)
 
 void rebind_to_libc(void)
 {
-    const struct link_map *preload = module_at(rebind_to_libc);
-    const struct link_map *agent = module_at(lark_private_attach);
+    const struct link_map *preload = rebind_module_at(rebind_to_libc);
+    const struct link_map *agent = rebind_module_at(lark_private_attach);
     if (preload && agent) {
         rebind_module(preload);
         rebind_module(agent);

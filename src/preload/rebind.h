@@ -3,6 +3,14 @@
  * anything, so we call the C library's. */
 #pragma once
 
+#include <link.h>
+
 /* Points the calls that our libraries make at the C library, where something else has come in
  * between. The allocator is left alone. Context: once, at the start. */
 void rebind_to_libc(void);
+
+/* The loaded file that holds the address, or NULL. */
+const struct link_map *rebind_module_at(const void *address);
+
+/* A value of its dynamic section, or 0. The loader has made the addresses among these absolute. */
+uintptr_t rebind_dynamic_entry(const struct link_map *module, Elf64_Sxword tag);

@@ -25,7 +25,7 @@ static bool is_ours_alone(const char *folder)
 /* Replaces `path` with one that leads through a link to the library's folder. The link is shared by
  * all our recordings and never removed: a daemon may go on using its name, which another user could
  * then take. */
-static int rename_through_link(char path[PATH_MAX])
+static int rename_through_link(const char *name, char path[PATH_MAX])
 {
     char folder[SCRATCH_MAX_FOLDER_BYTES + 32];
     snprintf(folder, sizeof folder, "%s/stacklark-%u", scratch_folder(), geteuid());
@@ -40,15 +40,8 @@ static int rename_through_link(char path[PATH_MAX])
     snprintf(link, sizeof link, "%s/%016" PRIx64, folder, hash_bytes(path, strlen(path)));
     if (chmod(folder, 0755) < 0 || (symlink(path, link) < 0 && errno != EEXIST))
         return -errno;
-    snprintf(path, PATH_MAX, "%s/%s", link, PRELOADING_LIBRARY);
+    snprintf(path, PATH_MAX, "%s/%s", link, name);
     return 0;
-}
-
-static bool is_our_library(const char *entry, size_t size)
-{
-    size_t name_size = strlen(PRELOADING_LIBRARY);
-    return size >= name_size &&
-           memcmp(entry + size - name_size, PRELOADING_LIBRARY, name_size) == 0;
 }
 
 /* Ours comes first, so that it wraps a preloaded allocator. That of an outer recording goes. */
@@ -62,7 +55,7 @@ static int put_first_in_preload(const char *library)
     char *end = stpcpy(list, library);
     for (size_t size; *(entry += strspn(entry, SEPARATORS)); entry += size) {
         size = strcspn(entry, SEPARATORS);
-        if (!is_our_library(entry, size))
+        if (!session_is_library(entry, size))
             end = mempcpy(stpcpy(end, ":"), entry, size);
     }
     *end = '\0';
@@ -74,9 +67,10 @@ static int put_first_in_preload(const char *library)
 int preloading_prepare(const struct session *session)
 {
     char library[PATH_MAX];
-    if (!companion_find(PRELOADING_LIBRARY, library))
+    const char *name = session_library(&session->settings);
+    if (!companion_find(name, library))
         return -ENOENT;
-    int error = strpbrk(library, SEPARATORS "$") ? rename_through_link(library) : 0;
+    int error = strpbrk(library, SEPARATORS "$") ? rename_through_link(name, library) : 0;
     if (error)
         return error;
     char text[SESSION_TEXT_BYTES];

@@ -115,9 +115,9 @@ void recording_note_options(const struct recording_options *options, struct prof
 {
     note_command(options->command, profile);
     profile_add_note(profile, "depth", "%u", options->settings.depth);
-    if (options->settings.alloc_period_bytes)
-        profile_add_note(profile, "alloc_period_bytes", "%" PRIu64,
-                         options->settings.alloc_period_bytes);
+    if (options->settings.alloc_interval_bytes)
+        profile_add_note(profile, "alloc_interval_bytes", "%" PRIu64,
+                         options->settings.alloc_interval_bytes);
     if (options->rate_was_asked)
         profile_add_note(profile, "asked_period_ns", "%" PRIu64, options->settings.period_ns);
 }
@@ -325,9 +325,12 @@ static bool prepare(struct recording *recording)
     if (error)
         return fail(recording, "listen for", "the command's processes", error);
     error = preloading_prepare(&session);
-    if (error)
-        return fail(recording, "preload", PRELOADING_LIBRARY ", which belongs with this program",
-                    error);
+    if (error) {
+        char subject[96];
+        snprintf(subject, sizeof subject, "%s, which belongs with this program",
+                 session_library(&session.settings));
+        return fail(recording, "preload", subject, error);
+    }
     return !options->tap || options->tap->open(options->tap, recording);
 }
 

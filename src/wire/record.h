@@ -19,6 +19,9 @@ enum {
 /* Small enough for a whole table of blocks to be added up. */
 #define RECORD_MAX_BLOCK_BYTES (UINT64_C(1) << 42)
 
+/* In place of a class, for memory that the program mapped for itself. */
+#define RECORD_MAPPING_CLASS UINT32_MAX
+
 enum record_kind {
     /* In the lanes. */
     RECORD_SAMPLE = 1,

@@ -11,7 +11,7 @@ void session_format(const struct session *session, char text[SESSION_TEXT_BYTES]
 {
     const struct settings *settings = &session->settings;
     snprintf(text, SESSION_TEXT_BYTES, "%zu,%" PRIu64 ",%" PRIu64 ",%u,%u,%u,%u,%s,%s",
-             sizeof(struct region), settings->period_ns, settings->alloc_period_bytes,
+             sizeof(struct region), settings->period_ns, settings->alloc_interval_bytes,
              settings->depth, settings->flags, session->tool_pid, session->tool_uid, session->token,
              session->socket_path);
 }
@@ -54,4 +54,14 @@ socklen_t session_address(const struct session *session, bool abstract, struct s
     *out = (struct sockaddr_un){.sun_family = AF_UNIX};
     memcpy(out->sun_path + abstract, session->socket_path, size);
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size + 1);
+}
+
+bool session_is_library(const char *path, size_t size)
+{
+    static const char *const names[] = {PRELOADING_LIBRARY, PRELOADING_ALLOC_LIBRARY};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (size >= strlen(names[i]) &&
+            memcmp(path + size - strlen(names[i]), names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
 }

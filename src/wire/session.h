@@ -13,6 +13,7 @@
 
 #define SESSION_VARIABLE "STACKLARK_SESSION"
 #define PRELOADING_LIBRARY "libstacklark-preload.so"
+#define PRELOADING_ALLOC_LIBRARY "libstacklark-preload-alloc.so" /* wraps the allocator too */
 
 enum {
     SESSION_TOKEN_BYTES = 32, /* hexadecimal digits */
@@ -20,6 +21,8 @@ enum {
     SETTINGS_DEFAULT_DEPTH = 1024,
     SETTINGS_MAX_DEPTH = 4096,
     SETTINGS_DEFAULT_PERIOD_NS = 1000000,
+    SETTINGS_DEFAULT_ALLOC_INTERVAL_BYTES = 512 * 1024,
+    SETTINGS_MAX_ALLOC_INTERVAL_BYTES = 1 << 30, /* a block then stands for up to 2^31 objects */
 };
 
 enum settings_flag {
@@ -30,7 +33,7 @@ enum settings_flag {
 /* How to sample. */
 struct settings {
     uint64_t period_ns;
-    uint64_t alloc_period_bytes; /* 0 for no allocation samples */
+    uint64_t alloc_interval_bytes; /* 0 for no allocation samples */
     uint32_t depth;
     uint32_t flags;
 };
@@ -42,6 +45,14 @@ struct session {
     char token[SESSION_TOKEN_BYTES + 1];
     char socket_path[100]; /* the abstract socket has the same name */
 };
+
+static inline const char *session_library(const struct settings *settings)
+{
+    return settings->alloc_interval_bytes ? PRELOADING_ALLOC_LIBRARY : PRELOADING_LIBRARY;
+}
+
+/* Whether a path of `size` bytes ends in the name of either library. */
+bool session_is_library(const char *path, size_t size);
 
 /* Writes the value of SESSION_VARIABLE. */
 void session_format(const struct session *session, char text[SESSION_TEXT_BYTES]);

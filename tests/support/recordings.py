@@ -40,7 +40,8 @@ def words(text: str) -> str:
 def copy_product(folder: Path) -> Path:
     """Copies the tool and its libraries, and returns the tool."""
     folder.mkdir(exist_ok=True)
-    for name in ("stacklark", "libstacklark-preload.so", "libstacklark.so.0"):
+    for name in ("stacklark", "libstacklark-preload.so", "libstacklark-preload-alloc.so",
+                 "libstacklark.so.0"):
         shutil.copy(BUILD / name, folder)
     return folder / "stacklark"
 

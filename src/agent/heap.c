@@ -1,0 +1,211 @@
+#include "agent/heap.h"
+
+#include "agent/sampling.h"
+#include "base/raw_syscall.h"
+#include "capture/mappings.h"
+
+#define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
+
+/* If one of these were blocked, a fault would kill the program without a word to its handler. */
+#define FAULTS                                                                              \
+    (BIT_OF(SIGSEGV) | BIT_OF(SIGBUS) | BIT_OF(SIGILL) | BIT_OF(SIGFPE) | BIT_OF(SIGTRAP) | \
+     BIT_OF(SIGSYS))
+
+/* A spell in which no handler of the program's runs. One that jumped away would leave a lane or a
+ * desk claimed, one that forked would return to a region that is gone, and a collector that scans
+ * from its stack pointer would be misled by our stack. */
+struct spell {
+    struct recording *recording;
+    uint64_t mask;
+    int saved_errno;
+};
+
+static _Atomic uint64_t last_mapping;
+
+struct recording *heap_acquire(void)
+{
+    struct recording *recording = recording_acquire();
+    if (recording && (!recording->alloc_interval_bytes || recording->region->stop)) {
+        recording_release();
+        return NULL;
+    }
+    return recording;
+}
+
+static void end_spell(const struct spell *spell)
+{
+    if (spell->recording)
+        recording_release();
+    errno = spell->saved_errno;
+    RAW_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &spell->mask, NULL, sizeof spell->mask);
+}
+
+static bool begin_spell(struct spell *spell)
+{
+    /* After a retreat there must be no system call. */
+    if (!recording_alloc_interval_bytes())
+        return false;
+    uint64_t blocked = ~FAULTS;
+    *spell = (struct spell){.saved_errno = errno};
+    if (RAW_SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &spell->mask, sizeof blocked) < 0)
+        return false;
+    spell->recording = heap_acquire();
+    if (!spell->recording)
+        end_spell(spell);
+    return spell->recording;
+}
+
+static void take(const struct recording *recording, struct allocation *allocation)
+{
+    struct thread *thread = CONTEXT_LOAD(&thread_self);
+    if (!thread || sampling_wants(thread))
+        allocation_take(recording, thread ? &thread->state : NULL, allocation);
+}
+
+void heap_take(struct allocation *allocation)
+{
+    struct spell spell;
+    if (begin_spell(&spell)) {
+        take(spell.recording, allocation);
+        end_spell(&spell);
+    }
+}
+
+uint64_t lark_private_draw(size_t size)
+{
+    uint64_t interval_bytes = recording_alloc_interval_bytes();
+    if (interval_bytes)
+        return sampler_draw(interval_bytes, size);
+    /* Joining a session starts the sampler afresh. */
+    lark_private_sampler = (struct sampler){.room_bytes = UINT64_MAX};
+    return 0;
+}
+
+static uint64_t key_of(const void *block)
+{
+    return blocks_key(BLOCK_MALLOC, (uintptr_t)block);
+}
+
+void lark_private_allocated(const void *block, size_t size, uint64_t bytes,
+                            const struct caller *caller)
+{
+    heap_take(&(struct allocation){
+        key_of(block), {.bytes = bytes, .objects = sampler_objects(bytes, size)}, *caller});
+}
+
+/* The filter's false alarms are spared the system calls of a spell. */
+static bool is_sampled(const void *block)
+{
+    struct recording *recording = heap_acquire();
+    if (!recording)
+        return false;
+    bool is_held = blocks_hold(recording, key_of(block));
+    recording_release();
+    return is_held;
+}
+
+void lark_private_freed(const void *block)
+{
+    struct spell spell;
+    if (is_sampled(block) && begin_spell(&spell)) {
+        blocks_free(spell.recording, key_of(block));
+        end_spell(&spell);
+    }
+}
+
+void lark_private_moved(const void *block, const void *new_block)
+{
+    struct spell spell;
+    if (is_sampled(block) && begin_spell(&spell)) {
+        blocks_move(spell.recording, key_of(block), key_of(new_block));
+        end_spell(&spell);
+    }
+}
+
+static void add_mapping(const struct recording *recording, struct mapping mapping,
+                        const struct caller *caller)
+{
+    mapping.number = ++last_mapping;
+    uint64_t bytes =
+        mapping.is_reserved ? 0 : sampler_draw(recording->alloc_interval_bytes, mapping.size);
+    if (bytes) {
+        /* A whole number for each page, so that the last part to go leaves nothing. */
+        uint64_t page_count = mapping.size / MAPPINGS_PAGE_BYTES;
+        mapping.page_bytes = bytes / page_count;
+        mapping.serial = recording->serial;
+        struct record_block block = {0, mapping.page_bytes * page_count,
+                                     sampler_objects(bytes, mapping.size), RECORD_MAPPING_CLASS};
+        take(recording, &(struct allocation){mappings_key(&mapping), block, *caller});
+    }
+    if (!mappings_add(&mapping) && bytes) {
+        region_count(recording->region, COUNTER_UNTRACKED_BLOCKS, 1);
+        blocks_free(recording, mappings_key(&mapping));
+    }
+}
+
+void lark_private_mapped(uintptr_t start, size_t size, enum mapping_kind kind,
+                         const struct caller *caller)
+{
+    struct spell spell;
+    if (kind != MAPPING_UNKNOWN && size && begin_spell(&spell)) {
+        add_mapping(spell.recording,
+                    (struct mapping){start, size, .is_reserved = kind == MAPPING_RESERVED}, caller);
+        end_spell(&spell);
+    }
+}
+
+struct cut {
+    struct spell spell;
+    const struct caller *caller;
+    enum mapping_kind kind;
+};
+
+static void cut_range(struct cut *cut, const struct mappings_choice *choice,
+                      void (*visit)(void *context, const struct mapping *part))
+{
+    if (mappings_overlap(choice) && begin_spell(&cut->spell)) {
+        mappings_cut(cut->spell.recording, choice, visit, cut);
+        end_spell(&cut->spell);
+    }
+}
+
+static void open_part(void *context, const struct mapping *part)
+{
+    const struct cut *cut = context;
+    add_mapping(cut->spell.recording, (struct mapping){.start = part->start, .size = part->size},
+                cut->caller);
+}
+
+void lark_private_opened(uintptr_t start, size_t size, const struct caller *caller)
+{
+    struct mappings_choice reserved = {start, start + size, UINT64_MAX, .only_reserved = true};
+    cut_range(&(struct cut){.caller = caller}, &reserved, open_part);
+}
+
+static void drop_part(void *context, const struct mapping *part)
+{
+    struct cut *cut = context;
+    cut->kind = part->is_reserved ? MAPPING_RESERVED : MAPPING_IN_USE;
+    mappings_release(cut->spell.recording, part);
+}
+
+uint64_t lark_private_last_mapping(void)
+{
+    return last_mapping;
+}
+
+enum mapping_kind lark_private_unmapped(uintptr_t start, size_t size, uint64_t last)
+{
+    struct cut cut = {.kind = MAPPING_UNKNOWN};
+    cut_range(&cut, &(struct mappings_choice){start, start + size, last, false}, drop_part);
+    return cut.kind;
+}
+
+void lark_private_note_hidden_allocator(void)
+{
+    struct recording *recording = heap_acquire();
+    if (recording) {
+        region_count(recording->region, COUNTER_HIDDEN_ALLOCATOR, 1);
+        recording_release();
+    }
+}

@@ -1,0 +1,34 @@
+/* Takes the sample of an allocation, on a stack of ours: the caller's may be nearly full.
+ * Signal-safe. */
+#pragma once
+
+#include "capture/recording.h"
+#include "capture/thread_state.h"
+
+/* Where a function will return to. */
+struct caller {
+    uintptr_t pc, sp, fp;
+};
+
+/* That of the function in which it stands. Asking for the frame's address gives the function a
+ * frame record, with the caller's in it. */
+#define CALLER()                                                                               \
+    ((struct caller){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
+                     *(uintptr_t *)__builtin_frame_address(0)})
+
+struct allocation {
+    uint64_t key;
+    struct record_block block; /* the id is set here */
+    struct caller caller;
+};
+
+/* Enters the block in the table, and writes its sample or counts it as lost. `thread` is NULL if
+ * nothing is known of the caller. Signals are blocked. May change errno. */
+void allocation_take(const struct recording *recording, struct thread_state *thread,
+                     struct allocation *allocation);
+
+/* Whether the address is in memory that was mapped for this. */
+bool allocation_memory_holds(const void *address);
+
+/* Context: the child, just after fork. */
+void allocation_after_fork(void);

@@ -1,0 +1,250 @@
+#include "preload/alloc/allocator.h"
+
+#include "preload/alloc/extensions.h"
+#include "preload/preload.h"
+#include "preload/real.h"
+#include "preload/rebind.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static free_function find_and_free;
+
+/* The definitions after ours. All are found at once, by the first call: a later dlsym might have an
+ * old error message to free. A thread's first allocation takes the slow way, which sees to it. */
+static struct {
+    allocate_function *malloc, *valloc, *pvalloc;
+    resize_function *realloc;
+    void *(*calloc)(size_t, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    free_function *free;
+} real = {.free = find_and_free};
+
+static struct dl_find_object allocator_module; /* zeros if it is the C library */
+static struct dl_find_object own_module;
+
+static void find_allocator(void)
+{
+    if (LIKELY(real.malloc))
+        return;
+    real.free = dlsym(RTLD_NEXT, "free");
+    real.calloc = dlsym(RTLD_NEXT, "calloc");
+    real.realloc = dlsym(RTLD_NEXT, "realloc");
+    real.memalign = dlsym(RTLD_NEXT, "memalign");
+    real.aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
+    real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
+    real.valloc = dlsym(RTLD_NEXT, "valloc");
+    real.pvalloc = dlsym(RTLD_NEXT, "pvalloc");
+    real.malloc = dlsym(RTLD_NEXT, "malloc");
+}
+
+static void find_and_free(void *block, uintptr_t second, uintptr_t third)
+{
+    static bool is_finding;
+    if (!block || is_finding)
+        return;
+    is_finding = true;
+    find_allocator();
+    real.free(block, second, third);
+}
+
+static bool holds(const struct dl_find_object *module, uintptr_t address)
+{
+    return address >= (uintptr_t)module->dlfo_map_start &&
+           address < (uintptr_t)module->dlfo_map_end;
+}
+
+bool allocator_serves_program(const struct caller *caller)
+{
+    return !holds(&allocator_module, caller->pc) && !holds(&own_module, caller->pc);
+}
+
+/* An executable that only takes the address of malloc has a stub that goes by that name. */
+static bool program_defines_malloc(void)
+{
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    Dl_info place;
+    const Elf64_Sym *symbol = NULL;
+    return !holds(&own_module, (uintptr_t)first) &&
+           dladdr1(first, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
+}
+
+void preload_take_over_allocator(void)
+{
+    find_allocator();
+    _dl_find_object(find_allocator, &own_module);
+    const struct link_map *allocator = rebind_module_at(real.malloc);
+    bool is_hidden = program_defines_malloc();
+    if (allocator != rebind_module_at(gnu_get_libc_version)) {
+        _dl_find_object(real.malloc, &allocator_module);
+        is_hidden |= !extensions_take_over(allocator);
+    }
+    if (is_hidden)
+        lark_private_note_hidden_allocator();
+}
+
+/* Libraries' constructors run before ours, and may allocate much. The loader, the C library and the
+ * allocator may hold locks that starting needs, so their calls start nothing. */
+static void start_early(const struct caller *caller)
+{
+    if (!environ)
+        return;
+    const struct link_map *module = rebind_module_at((const void *)caller->pc);
+    if (module && module != rebind_module_at(gnu_get_libc_version) &&
+        module != rebind_module_at(real.malloc) &&
+        module != rebind_module_at((const void *)_r_debug.r_ldbase))
+        preload_start();
+}
+
+/* Comes before the real call, in which the allocator may call another of our wrappers. That call
+ * draws too, and drops what it draws, so neither changes the other's chances. */
+static uint64_t draw(size_t size, const struct caller *caller)
+{
+    find_allocator();
+    if (UNLIKELY(preload_state == PRELOAD_UNSTARTED))
+        start_early(caller);
+    if (UNLIKELY(preload_state == PRELOAD_UNSTARTED))
+        return 0;
+    uint64_t bytes = lark_private_draw(size);
+    return allocator_serves_program(caller) ? bytes : 0;
+}
+
+static void *note(void *block, size_t size, uint64_t bytes, const struct caller *caller)
+{
+    if (block && bytes)
+        lark_private_allocated(block, size, bytes, caller);
+    return block;
+}
+
+#define SLOW_WAY __attribute__((noinline))
+
+SLOW_WAY void *allocator_allocate(size_t size, uintptr_t second, uintptr_t third,
+                                  allocate_function *const *function)
+{
+    struct caller caller = CALLER();
+    uint64_t bytes = draw(size, &caller);
+    return note((*function)(size, second, third), size, bytes, &caller);
+}
+
+/* The old block dies and a new one is born, wherever it is. Until it is known whether the call has
+ * failed, the old one is kept under an address that is this call's alone. */
+SLOW_WAY void *allocator_resize(void *block, size_t size, uintptr_t third,
+                                resize_function *const *function)
+{
+    struct caller caller = CALLER();
+    uint64_t bytes = draw(size, &caller);
+    const void *aside = &caller;
+    if (blocks_may_hold(block))
+        lark_private_moved(block, aside);
+    void *resized = (*function)(block, size, third);
+    if (blocks_may_hold(aside) && !resized && size)
+        lark_private_moved(aside, block);
+    else if (blocks_may_hold(aside))
+        lark_private_freed(aside);
+    return note(resized, size, bytes, &caller);
+}
+
+SLOW_WAY void allocator_free(void *block, uintptr_t second, uintptr_t third,
+                             free_function *function)
+{
+    if (block)
+        lark_private_freed(block);
+    function(block, second, third);
+}
+
+SLOW_WAY static void *allocate_by_pair(size_t first, size_t second, size_t size,
+                                       void *(*const *function)(size_t, size_t))
+{
+    struct caller caller = CALLER();
+    uint64_t bytes = draw(size, &caller);
+    return note((*function)(first, second), size, bytes, &caller);
+}
+
+SLOW_WAY static int allocate_through(void **out, size_t alignment, size_t size)
+{
+    struct caller caller = CALLER();
+    uint64_t bytes = draw(size, &caller);
+    int error = real.posix_memalign(out, alignment, size);
+    if (!error)
+        note(*out, size, bytes, &caller);
+    return error;
+}
+
+#define ALLOCATE(name, size) \
+    (sampler_passes(size) ? real.name(size, 0, 0) : allocator_allocate(size, 0, 0, &real.name))
+
+#define ALLOCATE_BY_PAIR(name, first, second, size)  \
+    (sampler_passes(size) ? real.name(first, second) \
+                          : allocate_by_pair(first, second, size, &real.name))
+
+EXPORTED void *malloc(size_t size)
+{
+    return ALLOCATE(malloc, size);
+}
+
+EXPORTED void *valloc(size_t size)
+{
+    return ALLOCATE(valloc, size);
+}
+
+EXPORTED void *pvalloc(size_t size)
+{
+    return ALLOCATE(pvalloc, size);
+}
+
+/* If the product overflows, the call fails and nothing is noted. */
+EXPORTED void *calloc(size_t count, size_t size)
+{
+    return ALLOCATE_BY_PAIR(calloc, count, size, count * size);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+    return ALLOCATE_BY_PAIR(memalign, alignment, size, size);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+    return ALLOCATE_BY_PAIR(aligned_alloc, alignment, size, size);
+}
+
+EXPORTED int posix_memalign(void **out, size_t alignment, size_t size)
+{
+    return sampler_passes(size) ? real.posix_memalign(out, alignment, size)
+                                : allocate_through(out, alignment, size);
+}
+
+static inline void *resize(void *block, size_t size)
+{
+    return !blocks_may_hold(block) && sampler_passes(size)
+               ? real.realloc(block, size, 0)
+               : allocator_resize(block, size, 0, &real.realloc);
+}
+
+EXPORTED void *realloc(void *block, size_t size)
+{
+    return resize(block, size);
+}
+
+/* The C library's calls realloc and mimalloc's does not, so it is passed on only to fail. */
+EXPORTED void *reallocarray(void *block, size_t count, size_t size)
+{
+    if (size && count > SIZE_MAX / size)
+        return REAL(reallocarray)(block, count, size);
+    return resize(block, count * size);
+}
+
+EXPORTED void free(void *block)
+{
+    if (UNLIKELY(blocks_may_hold(block)))
+        allocator_free(block, 0, 0, real.free);
+    else
+        real.free(block, 0, 0);
+}
