@@ -10,9 +10,23 @@
 #include "profile/frames.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { GECKO_VERSION = 27, PROCESSED_VERSION = 47 };
+
+/* A frame's category is its kind, but the leaf of a wait has this one: the viewer colours its graph
+ * of a thread by the leaves. */
+enum { WAITING = FRAME_MARK + 1 };
+
+static const struct {
+    const char *name, *colour;
+} categories[] = {
+    [FRAME_NATIVE] = {"Native", "orange"},
+    [FRAME_MANAGED] = {"Managed", "green"},
+    [FRAME_MARK] = {"Other", "grey"},
+    [WAITING] = {"Waiting", "lightblue"},
+};
 
 /* The fields of a frame are its key in a pool, whose ids count from 1 where the tables count from
  * 0.
@@ -21,6 +35,7 @@ struct frame_key {
     uint32_t function; /* in `functions` */
     uint32_t line;
     uint32_t inline_depth;
+    uint32_t category;
 };
 
 struct thread_writer {
@@ -29,6 +44,9 @@ struct thread_writer {
     struct pool frames;
     struct call_tree stacks;
     frame_list stack;
+    json_t *samples;
+    int cpu_type;          /* or -1 if the export has no graph of CPU use */
+    int64_t unsaid_cpu_ns; /* a sample carries the CPU time of the one before it */
 };
 
 /* The milliseconds in one unit of a time, or 0 for any other unit. */
@@ -81,9 +99,18 @@ static json_t *line_of(uint32_t line)
     return line ? json_integer(line) : json_null();
 }
 
-static json_t *add_stack(struct thread_writer *writer, uint32_t stack)
+static bool is_waiting(const struct profile *profile, struct profile_row row)
 {
-    if (!frames_from_root(writer->profile, stack, &writer->stack))
+    const struct profile_label *label =
+        profile_find_label(profile, row.labels, profile_find_string(profile, "state"));
+    const char *state = profile_text(profile, label ? label->text : 0);
+    return strcmp(state, "blocked") == 0 || strcmp(state, "runnable") == 0;
+}
+
+static json_t *add_stack(struct thread_writer *writer, struct profile_row row)
+{
+    const struct profile *profile = writer->profile;
+    if (!frames_from_root(profile, row.stack, &writer->stack))
         return NULL;
     uint32_t node = 0;
     struct frame_key key = {0};
@@ -92,53 +119,131 @@ static json_t *add_stack(struct thread_writer *writer, uint32_t stack)
         key.function = pool_add(&writer->functions, &frame->line.function, sizeof(uint32_t));
         key.line = frame->line.line;
         key.inline_depth = frame->inlined ? key.inline_depth + 1 : 0;
+        key.category = frames_kind(profile, frame->location, profile_text(profile, frame->name));
+        if (i + 1 == writer->stack.count && is_waiting(profile, row))
+            key.category = WAITING;
         node = call_tree_child(&writer->stacks, node, pool_add(&writer->frames, &key, sizeof key));
     }
     bool failed = writer->functions.failed || writer->frames.failed || writer->stacks.failed;
     return failed ? NULL : position_of(node);
 }
 
+static double unit_ms(const struct profile *profile)
+{
+    return milliseconds_in(profile_type_unit(profile, profile->default_type));
+}
+
+static int64_t value_of(const struct profile *profile, uint32_t row)
+{
+    return profile_values(profile, row)[profile->default_type];
+}
+
+static double start_ms(const struct profile *profile, uint32_t row)
+{
+    int64_t time_ns = profile->rows.items[row].time_ns;
+    return time_ns > 0 ? (double)time_ns / NS_PER_MS : 0;
+}
+
+static bool push_sample(struct thread_writer *writer, json_t *stack, double time_ms, int64_t value)
+{
+    double scale = unit_ms(writer->profile);
+    json_t *weight = scale > 0 ? json_real((double)value * scale) : json_integer(value);
+    json_t *sample = json_pack("[ofoI]", stack, time_ms, weight, (json_int_t)writer->unsaid_cpu_ns);
+    writer->unsaid_cpu_ns = 0;
+    return json_push(writer->samples, sample);
+}
+
+/* Lays rows side by side over a stretch of time, each as long as its share of them. */
+static bool spread_rows(struct thread_writer *writer, const uint32_t *rows, size_t count,
+                        double from_ms, double length_ms)
+{
+    const struct profile *profile = writer->profile;
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += (double)value_of(profile, rows[i]);
+    double before = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!push_sample(writer, add_stack(writer, profile->rows.items[rows[i]]),
+                         from_ms + length_ms * before / total, value_of(profile, rows[i])))
+            return false;
+        before += (double)value_of(profile, rows[i]);
+        if (writer->cpu_type >= 0)
+            writer->unsaid_cpu_ns = profile_values(profile, rows[i])[writer->cpu_type];
+    }
+    return true;
+}
+
+/* The viewer draws a sample up to the next, so one with no stack ends each run of buckets. */
+static bool add_timed_rows(struct thread_writer *writer, const struct thread_rows *thread)
+{
+    const struct profile *profile = writer->profile;
+    const char *note = profile_note(profile, "bucket_ns", NULL);
+    int64_t bucket_ns = note ? strtoll(note, NULL, 10) : 0;
+    double bucket_ms = bucket_ns > 0 ? (double)bucket_ns / NS_PER_MS : interval_ms(profile);
+    for (size_t first = 0, end = 0; first < thread->row_count; first = end) {
+        double from_ms = start_ms(profile, thread->rows[first]);
+        while (end < thread->row_count && start_ms(profile, thread->rows[end]) == from_ms)
+            end++;
+        double gap_ms =
+            end < thread->row_count ? start_ms(profile, thread->rows[end]) - from_ms : INFINITY;
+        if (!spread_rows(writer, thread->rows + first, end - first, from_ms,
+                         fmin(bucket_ms, gap_ms)) ||
+            (gap_ms > 1.5 * bucket_ms && !push_sample(writer, json_null(), from_ms + bucket_ms, 0)))
+            return false;
+    }
+    return true;
+}
+
 /* Rows with no time of their own are laid end to end. */
+static bool add_untimed_rows(struct thread_writer *writer, const struct thread_rows *thread)
+{
+    const struct profile *profile = writer->profile;
+    double length_ms = unit_ms(profile) > 0 ? (double)thread->total * unit_ms(profile)
+                                            : (double)thread->row_count * interval_ms(profile);
+    return spread_rows(writer, thread->rows, thread->row_count, 0, length_ms);
+}
+
 static json_t *sample_table(struct thread_writer *writer, const struct thread_rows *thread)
 {
     const struct profile *profile = writer->profile;
-    const char *unit = profile_type_unit(profile, profile->default_type);
-    double unit_ms = milliseconds_in(unit);
     bool has_times = thread->row_count > 0 &&
                      profile->rows.items[thread->rows[thread->row_count - 1]].time_ns >= 0;
-    json_t *rows = json_array();
-    double elapsed_ms = 0;
-    for (size_t i = 0; rows && i < thread->row_count; i++) {
-        struct profile_row row = profile->rows.items[thread->rows[i]];
-        int64_t value = profile_values(profile, thread->rows[i])[profile->default_type];
-        double time_ms = row.time_ns > 0 ? (double)row.time_ns / NS_PER_MS : 0;
-        json_t *sample =
-            json_pack("[ofo]", add_stack(writer, row.stack), has_times ? time_ms : elapsed_ms,
-                      unit_ms > 0 ? json_real((double)value * unit_ms) : json_integer(value));
-        rows = json_if(json_push(rows, sample), rows);
-        elapsed_ms += unit_ms > 0 ? (double)value * unit_ms : interval_ms(profile);
-    }
-    const char *other_weight = strcmp(unit, "bytes") == 0 ? "bytes" : "samples";
-    json_t *table = TABLE(rows, "stack", "time", "weight");
-    json_t *weight_type = json_string(unit_ms > 0 ? "tracing-ms" : other_weight);
+    int cpu = profile_find_type(profile, "cpu");
+    bool has_cpu = has_times && unit_ms(profile) > 0 && cpu >= 0 &&
+                   strcmp(profile_type_unit(profile, (uint32_t)cpu), "nanoseconds") == 0;
+    writer->cpu_type = has_cpu ? cpu : -1;
+    writer->samples = json_array();
+    bool ok = has_times ? add_timed_rows(writer, thread) : add_untimed_rows(writer, thread);
+    json_t *table = TABLE(json_if(ok, writer->samples), "stack", "time", "weight",
+                          has_cpu ? "threadCPUDelta" : NULL);
+    bool is_bytes = strcmp(profile_type_unit(profile, profile->default_type), "bytes") == 0;
+    const char *other_weight = is_bytes ? "bytes" : "samples";
+    json_t *weight_type = json_string(unit_ms(profile) > 0 ? "tracing-ms" : other_weight);
     return json_if(json_object_set_new(table, "weightType", weight_type) == 0, table);
 }
 
 /* This one can have millions of rows, so it is built by columns. */
-static json_t *stack_table(const struct call_tree *stacks)
+static json_t *stack_table(const struct thread_writer *writer)
 {
+    const struct call_tree *stacks = &writer->stacks;
     json_t *prefixes = json_array();
     json_t *frames = json_array();
+    json_t *kinds = json_array();
     json_t *zeros = json_array();
-    json_t *zero = json_integer(0);
-    bool ok = true;
-    for (size_t id = 1; ok && id < stacks->nodes.count; id++)
-        ok = json_push(prefixes, position_of(stacks->nodes.items[id].parent)) &&
-             json_push(frames, position_of(stacks->nodes.items[id].key)) &&
-             json_push(zeros, json_incref(zero));
-    json_decref(zero);
-    return json_if(ok, json_pack("{sI so so sO so}", "length", (json_int_t)json_array_size(frames),
-                                 "prefix", prefixes, "frame", frames, "category", zeros,
+    json_t *numbers = json_pack("[iiii]", 0, 1, 2, 3);
+    _Static_assert(COUNT_OF(categories) == 4, "each category has a number");
+    bool ok = !writer->frames.failed;
+    for (size_t id = 1; ok && id < stacks->nodes.count; id++) {
+        const struct call_node *node = &stacks->nodes.items[id];
+        const struct frame_key *frame = pool_bytes(&writer->frames, node->key);
+        ok = json_push(prefixes, position_of(node->parent)) &&
+             json_push(frames, position_of(node->key)) &&
+             json_array_append(kinds, json_array_get(numbers, frame->category)) == 0 &&
+             json_array_append(zeros, json_array_get(numbers, 0)) == 0;
+    }
+    json_decref(numbers);
+    return json_if(ok, json_pack("{sI so so so so}", "length", (json_int_t)json_array_size(frames),
+                                 "prefix", prefixes, "frame", frames, "category", kinds,
                                  "subcategory", zeros));
 }
 
@@ -147,8 +252,9 @@ static json_t *frame_table(const struct pool *frames)
     json_t *rows = json_array();
     for (uint32_t id = 1; rows && id <= frames->entries.count; id++) {
         const struct frame_key *frame = pool_bytes(frames, id);
-        json_t *row = json_pack("[ooi iiii nnn]", position_of(frame->function),
-                                line_of(frame->line), (int)frame->inline_depth, -1, 0, 0, 0);
+        json_t *row =
+            json_pack("[ooi iiii nnn]", position_of(frame->function), line_of(frame->line),
+                      (int)frame->inline_depth, -1, (int)frame->category, 0, 0);
         rows = json_if(json_push(rows, row), rows);
     }
     return TABLE(rows, "func", "line", "inlineDepth", "address", "category", "subcategory",
@@ -184,13 +290,13 @@ static json_t *thread_tables(const struct profile *profile, const struct thread_
     struct thread_writer writer = {.profile = profile};
     json_t *strings = json_array();
     json_t *samples = sample_table(&writer, thread); /* first: it finds what the others list */
-    json_t *tables = json_pack(
-        "{so so so so so so so so}", "samples", samples, "stackTable", stack_table(&writer.stacks),
-        "frameTable", frame_table(&writer.frames), "funcTable", function_table(&writer, strings),
-        "stringArray", strings, "resourceTable", TABLE(json_array(), "lib", "name", "host", "type"),
-        "nativeSymbols", TABLE(json_array(), "libIndex", "address", "name", "functionSize"),
-        "markers",
-        TABLE(json_array(), "name", "startTime", "endTime", "phase", "category", "data"));
+    json_t *tables =
+        json_pack("{so so so so so so so so}", "samples", samples, "stackTable",
+                  stack_table(&writer), "frameTable", frame_table(&writer.frames), "funcTable",
+                  function_table(&writer, strings), "stringArray", strings, "resourceTable",
+                  TABLE(json_array(), "lib", "name", "host", "type"), "nativeSymbols",
+                  TABLE(json_array(), "libIndex", "address", "name", "functionSize"), "markers",
+                  TABLE(json_array(), "name", "startTime", "endTime", "phase", "category", "data"));
     pool_free(&writer.functions);
     pool_free(&writer.frames);
     call_tree_free(&writer.stacks);
@@ -222,15 +328,26 @@ static json_t *thread_json(const struct profile *profile, const struct threads *
     return json_if(json_object_update_new(object, thread_tables(profile, thread)) == 0, object);
 }
 
+static json_t *categories_json(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; list && i < COUNT_OF(categories); i++) {
+        json_t *category = json_pack("{ss ss s[s]}", "name", categories[i].name, "color",
+                                     categories[i].colour, "subcategories", "Other");
+        list = json_if(json_push(list, category), list);
+    }
+    return list;
+}
+
 /* Unless it is `symbolicated`, the viewer sends addresses to Mozilla's symbol server. */
 static json_t *meta_json(const struct profile *profile, const char *title)
 {
-    return json_pack("{si si sf sf si so si sb s[{ss ss s[s]}] s[]}", "version", GECKO_VERSION,
+    return json_pack("{si si sf sf si so si sb so s{ss ss ss} s[]}", "version", GECKO_VERSION,
                      "preprocessedProfileVersion", PROCESSED_VERSION, "interval",
                      interval_ms(profile), "startTime", (double)profile->start_unix_ns / NS_PER_MS,
                      "processType", 0, "product", json_of_text(title), "stackwalk", 1,
-                     "symbolicated", true, "categories", "name", "Other", "color", "grey",
-                     "subcategories", "Other", "markerSchema");
+                     "symbolicated", true, "categories", categories_json(), "sampleUnits", "time",
+                     "ms", "eventDelay", "ms", "threadCPUDelta", "ns", "markerSchema");
 }
 
 bool firefox_write(FILE *out, const struct profile *profile, const char *title)

@@ -41,9 +41,15 @@ static inline bool frames_next(struct frames *frames)
     return true;
 }
 
+/* A mark, such as [unsampled], stands for something that has no frame. */
+enum frame_kind { FRAME_NATIVE, FRAME_MANAGED, FRAME_MARK };
+
+enum frame_kind frames_kind(const struct profile *profile, uint32_t location, const char *name);
+
 struct frame {
     struct profile_line line;
     uint32_t name;
+    uint32_t location;
     bool inlined;
 };
 

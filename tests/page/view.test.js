@@ -106,7 +106,11 @@ pageTest("types, groups and filters combine, and live in the URL", "shop", async
   const { page } = reader;
   await page.selectOption("#type", "wall");
   await page.selectOption("#group", "state");
-  assert.deepEqual(await reader.hoverBox(1, 0.9), ["state: blocked", "Total 600 ms · 37.5%"]);
+  assert.deepEqual(await reader.hoverBox(1, 0.9), [
+    "state: blocked",
+    "Total 600 ms · 37.5%",
+    "Running 0 · waiting 600 ms",
+  ]);
 
   await page.click("#filter");
   await page.getByRole("checkbox", { name: "worker" }).check();
@@ -118,6 +122,40 @@ pageTest("types, groups and filters combine, and live in the URL", "shop", async
   assert.equal((await reader.hoverBox(1, 0.1))[0], "state: blocked");
   await page.getByText("thread: worker").click();
   assert.match(await reader.text("#summary"), /^wall 1.30 s of/);
+});
+
+pageTest("the waiting part of a box is pale", "shop#type=wall", async (reader) => {
+  assert.equal((await reader.lines("#legend li")).at(-1), "pale: waiting");
+  const [name, , , split] = await reader.hoverBox(1, 0.1);
+  assert.deepEqual([name, split], ["run", "Running 300 ms · waiting 600 ms"]);
+  const [running, waiting] = [await reader.colourOfBox(1, 0.18), await reader.colourOfBox(1, 0.2)];
+  assert(waiting[2] > running[2] + 40);
+
+  await reader.press("b");
+  assert.deepEqual(
+    (await reader.hoverBox(1, 0.1))
+      .concat(await reader.hoverBox(1, 0.5))
+      .filter((line) => line.startsWith("Running")),
+    ["Running 0 · waiting 600 ms"],
+  );
+});
+
+pageTest("the thread that ran most has the first lane", "shop#type=wall", async (reader) => {
+  await reader.page.click("#timeline", { position: { x: 20, y: 52 } });
+  assert.deepEqual(await reader.lines(".chip"), ["tid: 1"]);
+});
+
+pageTest("steady ticks make a steady timeline", "ticks", async (reader) => {
+  for (const x of [500, 510, 520]) {
+    await reader.page.hover("#timeline", { position: { x, y: 30 } });
+    assert.match((await reader.tooltip())[2], /^20.0 ms from/);
+  }
+});
+
+pageTest("the marks of a JIT in folded stacks mean managed code", "folded", async (reader) => {
+  const kinds = [];
+  for (const row of [1, 2, 3]) kinds.push((await reader.hoverBox(row, 0.5)).at(-1));
+  assert.deepEqual(kinds, ["native", "managed", "managed"]);
 });
 
 pageTest("the keyboard does it all", "shop", async (reader) => {

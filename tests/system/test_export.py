@@ -143,6 +143,22 @@ def test_firefox_shows_our_costs_by_thread_and_time(shop: Path) -> None:
         assert firefox_costs(firefox, "t-0")[1] == {"parse": (100, 100), "main": (0, 100)}
 
 
+def test_firefox_tells_running_from_waiting(tmp_path: Path) -> None:
+    """A thread runs 4 ms of each 10, with a pause in which nothing was recorded."""
+    rows = [Sample(stack, [cpu * MS, wall * MS], {"tid": 7, "state": state, "time": start * MS})
+            for start in [*range(0, 100, 10), *range(500, 600, 10)]
+            for stack, cpu, wall, state in [("main;run_[j]", 4, 4, "running"),
+                                            ("main;read", 0, 6, "blocked")]]
+    path = write_profile(tmp_path / "wall", rows, types=["cpu/nanoseconds", "wall/nanoseconds"],
+                         comments=[f"stacklark.bucket_ns={10 * MS}"])
+    with open_in_firefox(export("firefox", path)) as firefox:
+        assert firefox("profile", "info")["processes"][0]["cpuMs"] == pytest.approx(80)
+        parts = firefox("thread", "samples", "--thread", "t-0")["categoryBreakdown"]["categories"]
+        assert {part["name"]: part["samples"] for part in parts} == {"Waiting": 120, "Managed": 80}
+        firefox("zoom", "push", "0.003,0.0095")
+        assert firefox_costs(firefox, "t-0")[1] == {"read": (6, 6), "main": (0, 6)}
+
+
 @pytest.mark.parametrize("focus", ["a", "absent"])
 def test_firefox_takes_bytes_with_no_times_or_nothing(tmp_path: Path, focus: str) -> None:
     heap = write_profile(tmp_path / "heap", [Sample("a;b", [4096]), Sample("a", [10])],

@@ -104,6 +104,13 @@ def large() -> Builder:
     return profile
 
 
+def steady_ticks() -> Builder:
+    profile = Builder()
+    for ms in range(0, 1000, 4):
+        profile.add("main", 4, tid=1, time=ms // 10 * 10 * MS)
+    return profile
+
+
 def run_of(**ms_by_function: int) -> Builder:
     profile = Builder()
     for function, ms in ms_by_function.items():
@@ -122,8 +129,11 @@ def test_the_page_in_a_browser(tmp_path: Path) -> None:
     for page, profile, file in [("shop", shop(), "shop.pb.gz"),
                                 ("names", awkward_names(), "<i>\udcff.pb.gz"),
                                 ("empty", Builder(), "empty.pb.gz"),
+                                ("ticks", steady_ticks(), "ticks.pb.gz"),
                                 ("large", large(), "large.pb.gz")]:
         output_of(STACKLARK, "view", profile.save(tmp_path / file), "-o", tmp_path / f"{page}.html")
+    (tmp_path / "folded").write_text("java;run_[j];get_[i] 1\n")
+    output_of(STACKLARK, "view", tmp_path / "folded", "-o", tmp_path / "folded.html")
     output_of(STACKLARK, "diff", "-o", tmp_path / "comparison.html",
               run_of(slower=2000, same=1000, gone=500).save(tmp_path / "before.pb.gz"),
               run_of(same=1010, slower=3000).save(tmp_path / "after.pb.gz"))

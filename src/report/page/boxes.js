@@ -104,6 +104,7 @@ function expandTopDown(samples, root) {
       const amount = {
         before: sums.before[last] - sums.before[first],
         after: sums.after[last] - sums.after[first],
+        waiting: sums.waiting[last] - sums.waiting[first],
       };
       const face = frameFace(functions, tree.func[child], tree.inlined[child] === 1);
       boxes.push(new Box(parent, face, amount, callees.bind(null, child)));
@@ -137,12 +138,13 @@ function expandBottomUp(samples, root) {
       cursors[member] = tree.parent[node];
       let part = parts.get(tree.func[node]);
       if (!part) {
-        part = { members: [], amount: { before: 0, after: 0 }, inlined: true };
+        part = { members: [], amount: { before: 0, after: 0, waiting: 0 }, inlined: true };
         parts.set(tree.func[node], part);
       }
       part.members.push(member);
       part.amount.before += amounts.before[member];
       part.amount.after += amounts.after[member];
+      part.amount.waiting += amounts.waiting[member];
       part.inlined &&= tree.inlined[node] === 1;
     }
     return Array.from(parts, ([func, part]) => {

@@ -2,7 +2,7 @@
 
 import { Surface } from "./canvas.js";
 import { byId, clamp, memoize, onKeys } from "./dom.js";
-import { formatAmount, formatShare } from "./format.js";
+import { formatAmount, formatShare, formatValue } from "./format.js";
 import { Layout } from "./layout.js";
 import { ROW_HEIGHT, createPainter, thinCaption } from "./paint.js";
 import { isNoise } from "./palette.js";
@@ -190,6 +190,10 @@ export class FlameGraph {
     showTooltip(point, face.func ? name : face.title, [
       `Total ${formatAmount(amount, scale)}`,
       isTopDownFrame ? `Self ${formatAmount(self, scale)}` : "",
+      amount.waiting > 0 && !scale.isComparison
+        ? `Running ${formatValue(amount.after - amount.waiting, scale.unit)} · ` +
+          `waiting ${formatValue(amount.waiting, scale.unit)}`
+        : "",
       ofParent,
       isUncertain ? "Within sampling noise" : "",
       face.func ? [face.kind, module, file].filter(Boolean).join(" · ") : "",

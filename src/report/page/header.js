@@ -47,9 +47,9 @@ export function showSummary({ sources, types }, type, scale, unfiltered) {
 function legendEntries({ isComparison, functions, tree }, dark) {
   if (isComparison) {
     return [
-      ["grew", changeColour({ before: 1, after: 3 }, 0, dark)],
-      ["shrank", changeColour({ before: 3, after: 1 }, 0, dark)],
-      ["within sampling noise", changeColour({ before: 1, after: 1 }, 0, dark)],
+      ["grew", changeColour({ before: 1, after: 3, waiting: 0 }, 0, dark)],
+      ["shrank", changeColour({ before: 3, after: 1, waiting: 0 }, 0, dark)],
+      ["within sampling noise", changeColour({ before: 1, after: 1, waiting: 0 }, 0, dark)],
     ];
   }
   const kinds = new Set(functions.slice(1).map(({ kind }) => String(kind)));
@@ -62,9 +62,16 @@ function legendEntries({ isComparison, functions, tree }, dark) {
 /**
  * @param {Profile} profile
  * @param {boolean} dark
+ * @param {boolean} hasWaits
  */
-export function showLegend(profile, dark) {
-  const items = legendEntries(profile, dark).map(([caption, colour]) => {
+export function showLegend(profile, dark, hasWaits) {
+  const entries = legendEntries(profile, dark);
+  if (hasWaits && !profile.isComparison)
+    entries.push([
+      "pale: waiting",
+      `linear-gradient(var(--veil) 0 0) ${kindColour("native", "", dark)}`,
+    ]);
+  const items = entries.map(([caption, colour]) => {
     const item = element("li", {}, caption);
     item.style.setProperty("--swatch", colour);
     return item;

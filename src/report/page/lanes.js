@@ -4,7 +4,7 @@ import { NO_TIME } from "./model.js";
 import { splitByLabel } from "./samples.js";
 
 /** @import { Profile } from "./model.js" */
-/** @import { Samples } from "./samples.js" */
+/** @import { Amount, Samples } from "./samples.js" */
 
 /**
  * @typedef {object} Clock
@@ -20,6 +20,9 @@ import { splitByLabel } from "./samples.js";
  */
 
 const MOST_BINS = 240;
+const FEWEST_BINS = 25;
+/** Ticks of 4 ms would fall into bins of 10 ms by twos and threes, and steady work look jagged. */
+const EVEN_BIN_NS = 20e6;
 
 /**
  * @param {number} a
@@ -41,7 +44,9 @@ export function findClock(profile) {
   const startNs = times.reduce((a, b) => Math.min(a, b));
   const spanNs = times.reduce((a, b) => Math.max(a, b)) - startNs;
   const bucketNs = times.map((timeNs) => timeNs - startNs).reduce(greatestCommonDivisor);
-  const binNs = bucketNs * Math.ceil((spanNs / bucketNs + 1) / MOST_BINS);
+  const leastNs = spanNs >= FEWEST_BINS * EVEN_BIN_NS ? EVEN_BIN_NS : 0;
+  const binNs =
+    bucketNs * Math.ceil(Math.max((spanNs / bucketNs + 1) / MOST_BINS, leastNs / bucketNs));
   return { startNs, binNs, binCount: Math.floor(spanNs / binNs) + 1 };
 }
 
@@ -61,7 +66,10 @@ export function findLaneKey({ labelKeys }) {
  */
 export function splitIntoLanes(samples, key) {
   const { labelSets, rows } = samples.profile;
-  const parts = splitByLabel(samples, key).filter(({ value }) => value);
+  const running = (/** @type {Amount} */ { after, waiting }) => after - waiting;
+  const parts = splitByLabel(samples, key)
+    .filter(({ value }) => value)
+    .sort((a, b) => running(b.amount) - running(a.amount));
   return parts.map(({ value, samples: part, amount }) => {
     // A thread can change its name, and the last is the one that it chose.
     const lastRow = part.rows.reduce((a, b) => (rows.timeNs[a] > rows.timeNs[b] ? a : b));
@@ -84,9 +92,8 @@ export function sumByBin({ profile, type, rows }, { startNs, binNs, binCount }) 
     const timeNs = profile.rows.timeNs[row];
     if (timeNs < startNs) continue;
     const bin = Math.floor((timeNs - startNs) / binNs);
-    const state = profile.labelSets[profile.rows.labels[row]].get("state");
     all[bin] += profile.values[type][row];
-    if (state !== "blocked" && state !== "runnable") running[bin] += profile.values[type][row];
+    if (!profile.waits[profile.rows.labels[row]]) running[bin] += profile.values[type][row];
   }
   return { all, running, peak: Math.max(...all) };
 }

@@ -81,7 +81,7 @@ function start(profile) {
     showControls(store.state);
     showSummary(profile, store.state.type, scale, view.unfiltered);
     showChips(store, zoomed.parent ? zoomed.face.title : "");
-    showColours(profile, dark);
+    showColours(profile, dark, scale.whole.waiting > 0);
     byId("matches").textContent = describeSearch(view);
     byId("empty").hidden = weightOf(scale.whole) > 0;
     showDetails(view.sums, scale, table.show(view.sums, scale, matched));

@@ -135,6 +135,8 @@ export function loadProfile(data) {
     })),
     tree,
     labelSets,
+    /** By set of labels, whether its thread was off the CPU. */
+    waits: labelSets.map((set) => ["blocked", "runnable"].includes(set.get("state") ?? "")),
     labelKeys: [...new Set(usedSets.flatMap((labels) => [...labels.keys()]))].sort(),
     rows: {
       stack: data.rowStacks.map((old) => idOf[old]),

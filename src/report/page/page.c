@@ -123,7 +123,7 @@ static void put_types(struct page *page)
 static void put_functions(struct page *page)
 {
     static const char *const kinds[] = {
-        [PAGE_NATIVE] = "native", [PAGE_MANAGED] = "managed", [PAGE_MARK] = "mark"};
+        [FRAME_NATIVE] = "native", [FRAME_MANAGED] = "managed", [FRAME_MARK] = "mark"};
 
     put_syntax(page, ",\"functions\":[");
     for (size_t id = 0; id < page->tree.functions.count; id++) {

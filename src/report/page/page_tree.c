@@ -4,24 +4,17 @@
 
 #include <stdlib.h>
 
-static enum page_kind kind_of(const char *name, const char *mapping_file)
-{
-    if (name[0] == '[' && name[strlen(name) - 1] == ']')
-        return PAGE_MARK;
-    return strcmp(mapping_file, PROFILE_MANAGED_FILE) == 0 ? PAGE_MANAGED : PAGE_NATIVE;
-}
-
 static struct page_function describe(const struct profile *profile, uint32_t location,
                                      uint32_t function)
 {
     uint32_t mapping = profile->locations.items[location].mapping;
     const char *mapping_file = profile_text(profile, profile->mappings.items[mapping].file);
     const char *name = profile_text(profile, profile->functions.items[function].name);
-    enum page_kind kind = kind_of(name, mapping_file);
+    enum frame_kind kind = frames_kind(profile, location, name);
     return (struct page_function){
         .name = name,
         .file = profile_text(profile, profile->functions.items[function].file),
-        .module = kind == PAGE_NATIVE ? basename(mapping_file) : "",
+        .module = kind == FRAME_NATIVE ? basename(mapping_file) : "",
         .kind = kind,
     };
 }
@@ -66,7 +59,7 @@ static uint32_t add_location(struct page_tree *tree, uint32_t parent, const stru
 
 static bool add_root(struct page_tree *tree)
 {
-    return ARRAY_PUSH(&tree->functions, (struct page_function){"", "", "", PAGE_MARK}) &&
+    return ARRAY_PUSH(&tree->functions, (struct page_function){"", "", "", FRAME_MARK}) &&
            ARRAY_PUSH(&tree->inlined, false);
 }
 

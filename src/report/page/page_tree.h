@@ -3,15 +3,14 @@
 #pragma once
 
 #include "profile/call_tree.h"
-
-enum page_kind { PAGE_NATIVE, PAGE_MANAGED, PAGE_MARK };
+#include "profile/frames.h"
 
 /* The texts belong to the profiles. `file` and `module` are those of the first frame met. */
 struct page_function {
     const char *name;
     const char *file;
     const char *module;
-    enum page_kind kind;
+    enum frame_kind kind;
 };
 
 /* A zeroed tree is empty. Once it has a profile, item 0 of each array is the root's. */

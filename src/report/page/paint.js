@@ -63,7 +63,9 @@ function paintCaption(context, { face, amount }, { left, right, middle }, scale)
  * @returns {(slot: Slot, y: number) => void}
  */
 export function createPainter(context, scene, cursor) {
-  const [ink, line, accent, family] = ["ink", "line", "accent", "font"].map(themeValue);
+  const [ink, line, accent, veil, family] = ["ink", "line", "accent", "veil", "font"].map(
+    themeValue,
+  );
   const height = ROW_HEIGHT - 1;
 
   return ({ box, thin = [], x, width: fullWidth }, y) => {
@@ -76,6 +78,11 @@ export function createPainter(context, scene, cursor) {
     context.beginPath();
     context.roundRect(left, y, width, height, width > 6 ? 2.5 : 0);
     context.fill();
+    if (box && !scene.scale.isComparison && !scene.matched?.[box.face.func]) {
+      const waitingWidth = Math.round((width * box.amount.waiting) / box.amount.after);
+      context.fillStyle = veil;
+      context.fillRect(left + width - waitingWidth, y, waitingWidth, height);
+    }
 
     if (box && (box === cursor || (scene.func && box.face.func === scene.func))) {
       context.globalAlpha = 1;

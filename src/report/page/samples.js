@@ -7,7 +7,8 @@ import { hasFilter } from "./state.js";
 
 /**
  * A single profile is treated as a comparison with nothing: its `before` is always 0.
- * @typedef {{before: number, after: number}} Amount
+ * `waiting` is the part of `after` in which the thread was off the CPU.
+ * @typedef {{before: number, after: number, waiting: number}} Amount
  *
  * @typedef {object} Samples some rows, weighed by one sample type
  * @property {Profile} profile
@@ -49,12 +50,9 @@ export function selectSamples(profile, type, filters, range) {
  * @returns {Amount}
  */
 export function sumSamples({ profile, type, rows }) {
-  const amount = { before: 0, after: 0 };
-  for (const row of rows) {
-    if (row < profile.firstRowAfter) amount.before += profile.values[type][row];
-    else amount.after += profile.values[type][row];
-  }
-  return amount;
+  const sum = new Amounts(1);
+  for (const row of rows) sum.addRow(0, profile, type, row);
+  return sum.at(0);
 }
 
 /**
@@ -84,6 +82,7 @@ export class Amounts {
   constructor(count) {
     this.before = new Float64Array(count);
     this.after = new Float64Array(count);
+    this.waiting = new Float64Array(count);
   }
 
   /**
@@ -91,7 +90,7 @@ export class Amounts {
    * @returns {Amount}
    */
   at(index) {
-    return { before: this.before[index], after: this.after[index] };
+    return { before: this.before[index], after: this.after[index], waiting: this.waiting[index] };
   }
 
   /**
@@ -102,6 +101,20 @@ export class Amounts {
   add(index, source, sourceIndex) {
     this.before[index] += source.before[sourceIndex];
     this.after[index] += source.after[sourceIndex];
+    this.waiting[index] += source.waiting[sourceIndex];
+  }
+
+  /**
+   * @param {number} index
+   * @param {Profile} profile
+   * @param {number} type
+   * @param {number} row
+   */
+  addRow(index, { values, firstRowAfter, waits, rows }, type, row) {
+    const value = values[type][row];
+    const isAfter = row >= firstRowAfter;
+    (isAfter ? this.after : this.before)[index] += value;
+    if (isAfter && waits[rows.labels[row]]) this.waiting[index] += value;
   }
 }
 
@@ -115,10 +128,7 @@ export function sumByStack({ profile, type, rows }) {
     .sort()
     .filter((node, index, all) => index === 0 || node !== all[index - 1]);
   const amounts = new Amounts(stacks.length);
-  for (const row of rows) {
-    const side = row < profile.firstRowAfter ? amounts.before : amounts.after;
-    side[lowerBound(stacks, stack[row])] += profile.values[type][row];
-  }
+  for (const row of rows) amounts.addRow(lowerBound(stacks, stack[row]), profile, type, row);
   return { stacks, amounts };
 }
 

@@ -87,7 +87,11 @@ export class Timeline {
     const title = lanes.length > 0 ? formatCount(lanes.length, "thread") : "all";
     if (lanes.length === 1) return { sum: { ...lanes[0], samples, total }, lanes: [], peak: 0 };
     const peaks = lanes.map((lane) => sumByBin(lane.samples, this.#clock).peak);
-    const peak = peaks.reduce((a, b) => Math.max(a, b), 0);
+    // A sample is dated by its end, so a bin can hold more of a thread's time than it is long.
+    const isThreadTime =
+      this.#laneKey === "tid" && this.#profile.types[type].unit === "nanoseconds";
+    const highest = peaks.reduce((a, b) => Math.max(a, b), 0);
+    const peak = isThreadTime ? Math.min(highest, this.#clock.binNs) : highest;
     return { sum: { value: "", title, samples, total }, lanes, peak };
   }
 
@@ -153,7 +157,7 @@ export class Timeline {
       context.fillStyle = themeValue(colour);
       values.forEach((value, bin) => {
         const left = Math.round(gutter + bin * binWidth);
-        const barHeight = Math.ceil(((height - 3) * value) / (peak ?? bins.peak));
+        const barHeight = Math.ceil((height - 3) * Math.min(1, value / (peak ?? bins.peak)));
         context.fillRect(left, floor, Math.round(gutter + (bin + 1) * binWidth) - left, -barHeight);
       });
     }
