@@ -171,6 +171,12 @@ static inline uintptr_t check_hint(struct unwind_hints *hints, uintptr_t sp, uin
     return words;
 }
 
+/* Of a rule that is not the common one, which counts from sp. */
+static inline bool counts_from_fp(uint32_t packed, uintptr_t fp_slot)
+{
+    return (packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) == RULE_SAVES_RETURN && fp_slot;
+}
+
 /* Takes frames for as long as they are in `module`, have a packed rule in the cache and lie in the
  * stack's window. Whatever is amiss is left for a careful step to name. */
 READS_STACK static inline __attribute__((always_inline)) void
@@ -205,7 +211,7 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
         uintptr_t base = sp;
         if (UNLIKELY((packed ^ RULE_SAVES_RETURN) &
                      (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP))) {
-            if ((packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) != RULE_SAVES_RETURN || !fp_slot)
+            if (!counts_from_fp(packed, fp_slot))
                 break;
             base = load_word(fp_slot) + to_bytes;
             if (base < sp || base > stack_end)
