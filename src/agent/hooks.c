@@ -78,9 +78,9 @@ int lark_thread_set_hooks(const struct lark_hooks *hooks)
     int error = thread_current(&thread);
     if (error)
         return error;
-    CONTEXT_STORE(&thread->state.has_hooks, false);
+    CONTEXT_STORE(&thread->state.status.has_hooks, false);
     thread->state.hooks = copy;
-    CONTEXT_STORE(&thread->state.has_hooks,
+    CONTEXT_STORE(&thread->state.status.has_hooks,
                   copy.walk || copy.request_safe_point || copy.simulated_cpu);
     return 0;
 }

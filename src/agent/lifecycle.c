@@ -6,6 +6,7 @@
 #include "agent/sampling.h"
 #include "base/clock.h"
 #include "capture/allocation.h"
+#include "capture/code_table.h"
 #include "capture/memory.h"
 
 #include <pthread.h>
@@ -58,6 +59,7 @@ void lifecycle_describe_process(struct region *region)
     region->magic = REGION_MAGIC;
     region->start_ns = clock_now_ns();
     region->start_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    region->code_table_address = (uintptr_t)&code_table;
     region->pid = (uint32_t)RAW_SYSCALL(SYS_getpid, 0);
     /* The kernel's name for the process comes from here too, but is cut to 15 bytes. */
     const char *path = memory_at(getauxval(AT_EXECFN));

@@ -75,7 +75,7 @@ static struct thread *take_thread(uint32_t tid)
     thread->state.status = (struct thread_status){.context = &thread->own_context.shared};
     thread->state.tid = tid;
     thread->state.stack_low = thread->state.stack_high = 0;
-    thread->state.has_hooks = false;
+    thread->state.status.has_hooks = false;
     thread->state.waiting_since_ns = 0;
     thread->call_scratch_busy = false;
     thread->destructor_rounds = 0;

@@ -15,7 +15,6 @@ struct thread_state {
     uint64_t stack_high;
     uint64_t named_ns; /* when a handler last read `name` */
     char name[RECORD_THREAD_NAME_BYTES];
-    _Atomic bool has_hooks;
     struct lark_hooks hooks;
     _Atomic uint64_t waiting_since_ns; /* the first sample that waits for a safe point, or 0 */
 };

@@ -29,6 +29,12 @@ void wall_stop(struct pipeline *pipeline)
     pipeline->wall = NULL;
 }
 
+void wall_set_depth(struct pipeline *pipeline, uint32_t depth)
+{
+    if (pipeline->wall)
+        pipeline->wall->observatory.options.depth = depth;
+}
+
 static void add_call(struct labels *labels, int64_t call)
 {
     char number[32];
@@ -98,18 +104,27 @@ static void deliver(struct image *image, const struct observation *seen, const c
     image_take_sample(image, &sample);
 }
 
-/* The note that counts blocked time of this kind, if any does. */
-static const char *doubt_about(const struct wait *wait)
+/* Counts the blocked time, and the part of it that each kind of doubt hangs over. */
+static void note_blocked(struct pipeline *pipeline, const struct wait *wait, uint64_t blocked_ns)
 {
-    if (!wait)
-        return "unsampled_wait_ns";
-    for (uint32_t i = wait->frame_count; i-- > 0;) {
-        if (wait_frames(wait)[i] == frame_make(FRAME_MARK, MARK_UNWIND_FAILED))
-            return "broken_wait_ns";
-        if (wait_frames(wait)[i] == frame_make(FRAME_MARK, MARK_CALLERS_INFERRED))
-            return "inferred_wait_ns";
+    static const char *const doubts[MARK_COUNT] = {
+        [MARK_UNWIND_FAILED] = "broken_wait_ns",
+        [MARK_CALLERS_INFERRED] = "inferred_wait_ns",
+        [MARK_TRUNCATED] = "truncated_wait_ns",
+        [MARK_MANAGED_MISSED] = "native_only_wait_ns",
+    };
+    pipeline_note(pipeline, "blocked_ns", NULL, blocked_ns);
+    if (!wait) {
+        pipeline_note(pipeline, "unsampled_wait_ns", NULL, blocked_ns);
+        return;
     }
-    return NULL;
+    uint32_t marks = 0;
+    for (uint32_t i = 0; i < wait->frame_count; i++)
+        if (frame_space(wait_frames(wait)[i]) == FRAME_MARK)
+            marks |= 1U << frame_place(wait_frames(wait)[i]) % MARK_COUNT;
+    for (unsigned mark = 0; mark < MARK_COUNT; mark++)
+        if (doubts[mark] && marks & 1U << mark)
+            pipeline_note(pipeline, doubts[mark], NULL, blocked_ns);
 }
 
 static void take_observation(void *context, const struct observation *seen)
@@ -124,10 +139,7 @@ static void take_observation(void *context, const struct observation *seen)
         deliver(image, seen, "blocked", seen->blocked_ns);
     if (seen->runnable_ns)
         deliver(image, seen, "runnable", seen->runnable_ns);
-    const char *doubt = doubt_about(seen->wait);
-    if (doubt)
-        pipeline_note(pipeline, doubt, NULL, seen->blocked_ns);
-    pipeline_note(pipeline, "blocked_ns", NULL, seen->blocked_ns);
+    note_blocked(pipeline, seen->wait, seen->blocked_ns);
 }
 
 static struct observer_image image_of(const struct process *process)
@@ -149,7 +161,7 @@ static struct observer *observer_of(struct process *process)
 
 void wall_look(struct process *process, bool at_all)
 {
-    if (observer_of(process))
+    if (observer_of(process) && !process->image->pipeline->wall->is_over)
         observer_look(process->observer, at_all);
 }
 

@@ -14,11 +14,15 @@ struct wall {
     struct observatory observatory;
     struct pace pace;
     uint64_t start_ns;
+    bool is_over; /* no more looks */
 };
 
 /* Returns 0, -ENOMEM, or -ENOTSUP if the kernel keeps no times for threads. */
 int wall_start(struct pipeline *pipeline, const struct observer_options *options);
 void wall_stop(struct pipeline *pipeline);
+
+/* For the waits that begin from now on. */
+void wall_set_depth(struct pipeline *pipeline, uint32_t depth);
 
 /* As observer_look(). */
 void wall_look(struct process *process, bool at_all);

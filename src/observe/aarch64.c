@@ -6,6 +6,12 @@
 
 #include "unwind/arch.h"
 
+/* No unwind rule needs x0 to x5. */
+void calls_add_arguments(struct unwind_registers *registers, const uint64_t *arguments)
+{
+    (void)registers, (void)arguments;
+}
+
 struct calls_frame calls_measure_frame(const struct unwind_target *target, uint64_t start,
                                        uint64_t end, uint64_t pc)
 {

@@ -39,7 +39,12 @@ void account_free(struct account *account)
 
 static struct account_spell *last_spell(const struct account *account)
 {
-    return account->spells.count ? &account->spells.items[account->spells.count - 1] : NULL;
+    return &account->spells.items[account->spells.count - 1];
+}
+
+static bool last_spell_goes_on(const struct account *account)
+{
+    return account->spells.count && last_spell(account)->wait == account->wait;
 }
 
 /* If memory runs out, settling gives the time to the other spells, or to none. */
@@ -48,14 +53,13 @@ static void add_spells(struct account *account, uint64_t start_ns, uint64_t end_
 {
     slice_ns = MAX(slice_ns, (end_ns - start_ns) / MAX_SLICES);
     while (account->wait && start_ns < end_ns) {
+        bool extends = last_spell_goes_on(account) &&
+                       last_spell(account)->time_ns / slice_ns == start_ns / slice_ns;
+        if (!extends &&
+            !ARRAY_PUSH(&account->spells,
+                        (struct account_spell){.time_ns = start_ns, .wait = account->wait}))
+            return;
         struct account_spell *spell = last_spell(account);
-        if (!spell || spell->wait != account->wait ||
-            spell->time_ns / slice_ns != start_ns / slice_ns) {
-            if (!ARRAY_PUSH(&account->spells,
-                            (struct account_spell){.time_ns = start_ns, .wait = account->wait}))
-                return;
-            spell = last_spell(account);
-        }
         uint64_t length_ns = MIN(end_ns - start_ns, slice_ns - start_ns % slice_ns);
         *(is_certain ? &spell->certain_ns : &spell->guessed_ns) += (int64_t)length_ns;
         start_ns += length_ns;
@@ -154,8 +158,7 @@ static void place_delay(struct account *account, const struct account_look *look
     int64_t preempted_ns = preempted_part(delay_ns, causes);
     if (!look->is_excused)
         add_preemption(account, account->seen_ns, preempted_ns);
-    const struct account_spell *spell = last_spell(account);
-    if (causes.sleeps == 1 && spell && spell->wait == account->wait)
+    if (causes.sleeps == 1 && last_spell_goes_on(account))
         add_waking(account, delay_ns - preempted_ns);
     else if (!look->is_excused)
         account->woken_ns += delay_ns - preempted_ns;

@@ -4,6 +4,10 @@
 
 #include "unwind/unwind.h"
 
+/* Adds the registers that hold a system call's six arguments, which are all that the kernel tells.
+ * vfork keeps its return address in one. */
+void calls_add_arguments(struct unwind_registers *registers, const uint64_t *arguments);
+
 struct calls_frame {
     uint32_t depth_bytes; /* from the stack pointer up to the frame record, at least */
     bool is_exact;        /* the frame does not grow by an amount that only a run can tell */

@@ -123,11 +123,12 @@ static uint32_t keep_wait(struct observer *observer)
     struct observatory *observatory = observer->observatory;
     struct wait *wait = &observatory->buffer.wait;
     if (wait->lock_address) {
-        uint32_t tid = wait_read_holder(&observatory->remote, wait->lock_address);
-        const struct roster_thread *holder = roster_find(&observer->roster, tid);
-        /* Between two holders, the time stays with the last. */
-        if (tid) {
-            wait->holder_tid = holder ? holder->task.tid : observer->roster.shares_our_ids * tid;
+        struct wait_holder claim = wait_read_holder(&observatory->remote, wait->lock_address);
+        const struct roster_thread *holder = roster_find(&observer->roster, claim.tid);
+        /* Between two holders, the time stays with the last. A number that is no thread's is more
+         * likely the data behind another library's lock. */
+        if (holder || (claim.tid && claim.may_be_elsewhere && observer->roster.shares_our_ids)) {
+            wait->holder_tid = holder ? holder->task.tid : claim.tid;
             strncpy(wait->holder_name, holder ? holder->name : "", sizeof wait->holder_name);
         }
     }
@@ -162,6 +163,7 @@ static uint32_t find_wait(struct observer *observer, struct roster_thread *threa
 
     uint64_t word;
     observatory->walker.depth = observatory->options.depth;
+    observatory->walker.code_table_address = observer->image.region->code_table_address;
     if (!remote_read(&observatory->remote, call.sp, &word, sizeof word) &&
         observatory->remote.was_refused)
         return keep_hidden_wait(observer, OBSERVER_NOT_READABLE, call.number);
@@ -283,6 +285,12 @@ static void look_at(struct observer *observer, struct roster_thread *thread, uin
     observer->roster.is_in_doubt |= thread->is_listed;
 }
 
+static bool is_ours(const struct observer_options *options, const struct roster_thread *thread)
+{
+    return !thread->task.pid &&
+           (thread->task.tid == options->own_tids[0] || thread->task.tid == options->own_tids[1]);
+}
+
 void observer_look(struct observer *observer, bool at_all)
 {
     struct observatory *observatory = observer->observatory;
@@ -298,7 +306,7 @@ void observer_look(struct observer *observer, bool at_all)
         observer->cursor = (first + i) % count;
         struct roster_thread *thread = &roster->threads.items[observer->cursor];
         if ((!at_all && thread->next_look_ns > start_ns) || thread->is_gone ||
-            (!roster->pid && thread->task.tid == observatory->options.own_tid))
+            is_ours(&observatory->options, thread))
             continue;
         uint64_t now_ns = clock_now_ns();
         if (!at_all && i > 0 && now_ns - start_ns > MAX_ROUND_NS)

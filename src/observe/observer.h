@@ -8,7 +8,7 @@
 struct observer_options {
     uint32_t depth;
     size_t max_descriptors; /* to keep open between looks */
-    uint32_t own_tid;       /* in our own process, a thread that is not the program's */
+    uint32_t own_tids[2];   /* in our own process, threads that are not the program's */
     bool only_listed;       /* leave out the threads that are not in the region's table */
     bool only_in_isolates;
 };

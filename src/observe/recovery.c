@@ -1,6 +1,8 @@
 #include "observe/recovery.h"
 
 #include "base/hash.h"
+#include "unwind/cache.h"
+#include "unwind/rule.h"
 #include "unwind/step.h"
 
 #include <sys/param.h>
@@ -25,6 +27,7 @@ struct chain {
     uint64_t frame_ends[RECOVERY_TRIAL_FRAMES];
     uint32_t count;
     uint32_t passed; /* by the search */
+    bool is_cut;     /* it goes on beyond these */
 };
 
 static struct unwind_registers with_frame_pointer(struct unwind_registers registers, uint64_t fp)
@@ -79,6 +82,16 @@ static enum calls_verdict judge_record(const struct search *search, uint64_t fp)
     return calls_judge(target, pc, callee);
 }
 
+/* A return address of 0 ends a walk too, but stale frames often lead to one. */
+static bool is_in_root(const struct unwind_target *target, const struct unwind_registers *registers)
+{
+    const struct unwind_module *module =
+        target->find_module(target->context, step_address(registers));
+    uint32_t rule =
+        module ? rule_derive(target, module, registers->pc, registers->pc_is_return) : RULE_MISSING;
+    return rule == RULE_ROOT || rule == RULE_COROUTINE_EXIT;
+}
+
 /* Walks on as if the record were at `fp`, and says whether every call on the way could be so. */
 static bool try_chain(struct search *search, uint64_t fp, struct chain *out)
 {
@@ -104,7 +117,9 @@ static bool try_chain(struct search *search, uint64_t fp, struct chain *out)
     out->count = trace.count - 1;
     out->passed = 0;
     memcpy(out->frame_ends, trace.positions + 1, out->count * sizeof *out->frame_ends);
-    return out->count > 0 && (end == UNWIND_ROOT || end == UNWIND_TOO_DEEP);
+    out->is_cut = end == UNWIND_TOO_DEEP;
+    return out->count > 0 &&
+           (out->is_cut || (end == UNWIND_ROOT && is_in_root(search->target, &registers)));
 }
 
 /* Whether the record at `fp` is one of the chain's own. Ask in order of address. */
@@ -118,10 +133,11 @@ static bool is_in_chain(struct chain *chain, uint64_t fp)
 /* Whether the stack above the record at `fp` holds another that would do as well. If the first is
  * stale, the true one is such a rival. A call through a pointer that the chain itself accounts for
  * is let pass, since every stack starts with one. */
-static bool has_rival(struct search *search, uint64_t fp, struct chain *chain)
+static bool has_rival(struct search *search, uint64_t fp, uint64_t end, struct chain *chain)
 {
     struct chain other;
-    uint64_t end = MIN(chain->frame_ends[chain->count - 1], fp + MAX_SEARCHED_BYTES);
+    if (!chain->is_cut)
+        end = MIN(chain->frame_ends[chain->count - 1], end);
     for (fp += WORD_BYTES; fp < end; fp += WORD_BYTES) {
         enum calls_verdict verdict = judge_record(search, fp);
         if (verdict == CALLS_NEVER || (verdict == CALLS_PERHAPS && is_in_chain(chain, fp)))
@@ -143,7 +159,7 @@ static uint64_t search_stack(struct search *search, uint64_t start, uint64_t sta
         if (!memory_read_word(search->target, fp, &word))
             break;
         if (judge_record(search, fp) != CALLS_NEVER && try_chain(search, fp, &chain))
-            return has_rival(search, fp, &chain) ? 0 : fp;
+            return has_rival(search, fp, start + size, &chain) ? 0 : fp;
     }
     return 0;
 }

@@ -142,9 +142,10 @@ int task_read_call(struct task *task, struct task_call *out)
     *out = (struct task_call){.number = strtol(text, &next, 10)};
     if (next == text)
         return -EAGAIN; /* "running" */
-    if (out->number < 0)
+    out->has_arguments = out->number >= 0;
+    if (!out->has_arguments)
         out->number = TASK_NO_CALL;
-    for (size_t i = 0; out->number != TASK_NO_CALL && i < COUNT_OF(out->arguments); i++)
+    for (size_t i = 0; out->has_arguments && i < COUNT_OF(out->arguments); i++)
         out->arguments[i] = strtoull(next, &next, 16);
     out->sp = strtoull(next, &next, 16);
     out->pc = strtoull(next, &next, 16);

@@ -39,6 +39,7 @@ enum { TASK_NO_CALL = -1 };
 
 struct task_call {
     long number; /* or TASK_NO_CALL, as in a page fault */
+    bool has_arguments;
     uint64_t arguments[6];
     uint64_t sp;
     uint64_t pc;

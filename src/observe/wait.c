@@ -20,6 +20,7 @@ struct wait_context wait_read_context(struct remote *remote, const struct region
         return out;
 
     out.is_disabled = status.disable_count != 0;
+    out.has_hooks = status.has_hooks != 0;
     out.transition = context.transition;
     out.membership = context.isolate;
     out.labels_address = (uintptr_t)status.context + offsetof(struct thread_context, labels) +
@@ -81,21 +82,24 @@ static bool may_wait_for_mutex(const struct task_call *call)
 
 /* Condition variables, barriers and other libraries' locks make such waits too. A mutex is known by
  * having an owner and a user; or neither, for the moment in which it changes hands. */
-static bool read_mutex(struct remote *remote, uint64_t address, pthread_mutex_t *out)
+static bool read_mutex(struct remote *remote, uint64_t address, struct __pthread_mutex_s *mutex)
 {
     enum { KIND_BITS = 0x3f3, PRIORITY_BITS = 0xfff000 };
-    if (address % _Alignof(pthread_mutex_t) || !remote_read_once(remote, address, out, sizeof *out))
+    if (address % _Alignof(pthread_mutex_t) ||
+        !remote_read_once(remote, address, mutex, sizeof *mutex))
         return false;
-    const struct __pthread_mutex_s *mutex = &out->__data;
     return (mutex->__kind & ~(KIND_BITS | PRIORITY_BITS)) == 0 && mutex->__nusers < MAX_TID &&
            (uint32_t)mutex->__owner < MAX_TID &&
            (mutex->__owner ? mutex->__nusers > 0 : mutex->__count == 0);
 }
 
-uint32_t wait_read_holder(struct remote *remote, uint64_t lock_address)
+struct wait_holder wait_read_holder(struct remote *remote, uint64_t lock_address)
 {
-    pthread_mutex_t mutex;
-    return read_mutex(remote, lock_address, &mutex) ? (uint32_t)mutex.__data.__owner : 0;
+    enum { SHARED_KIND = 0x80 };
+    struct __pthread_mutex_s mutex;
+    if (!read_mutex(remote, lock_address, &mutex))
+        return (struct wait_holder){0};
+    return (struct wait_holder){(uint32_t)mutex.__owner, mutex.__kind & SHARED_KIND};
 }
 
 static uint64_t tag_word(struct layout *layout, uint64_t tag)
@@ -107,8 +111,14 @@ void wait_describe(struct walker *walker, struct layout *layout, const struct ta
                    const struct wait_context *context, union wait_buffer *out)
 {
     bool is_on_stack = call->sp >= context->stack_low && call->sp < context->stack_high;
-    struct walker_start start = {call->pc, call->sp, is_on_stack ? context->stack_high : 0,
-                                 context->transition};
+    struct walker_start start = {
+        .pc = call->pc,
+        .sp = call->sp,
+        .arguments = call->has_arguments ? call->arguments : NULL,
+        .stack_end = is_on_stack ? context->stack_high : 0,
+        .transition = context->transition,
+        .has_hooks = context->has_hooks,
+    };
     layout_begin(layout);
     uint32_t count = walker_walk(walker, layout, start);
     if (layout_is_behind(layout)) {
@@ -126,7 +136,7 @@ void wait_describe(struct walker *walker, struct layout *layout, const struct ta
     add_isolate(layout->remote, context->membership, out);
     add_own_labels(layout->remote, context->labels_address, out);
 
-    pthread_mutex_t mutex;
+    struct __pthread_mutex_s mutex;
     if (may_wait_for_mutex(call) && read_mutex(layout->remote, call->arguments[0], &mutex)) {
         out->wait.lock_address = call->arguments[0];
         out->wait.lock_frame = layout_frame(layout, call->arguments[0]);

@@ -49,6 +49,7 @@ static inline size_t wait_size(const struct wait *wait)
 /* What a thread has said about itself. Zeros stand for a thread that has said nothing. */
 struct wait_context {
     bool is_disabled;
+    bool has_hooks;
     uint64_t tags[2]; /* the VM's and the user's */
     uint64_t stack_low, stack_high;
     uint64_t transition;
@@ -66,5 +67,10 @@ void wait_describe(struct walker *walker, struct layout *layout, const struct ta
 /* Describes a thread into which we may not look. */
 void wait_describe_hidden(int64_t call, union wait_buffer *out);
 
-/* The thread that holds the mutex now, as the program sees it; or 0. */
-uint32_t wait_read_holder(struct remote *remote, uint64_t lock_address);
+struct wait_holder {
+    uint32_t tid;          /* as the program sees it, or 0 */
+    bool may_be_elsewhere; /* the mutex is shared between processes */
+};
+
+/* The thread that holds the mutex now. */
+struct wait_holder wait_read_holder(struct remote *remote, uint64_t lock_address);

@@ -1,26 +1,35 @@
 #include "observe/walker.h"
 
+#include "observe/code_rules.h"
 #include "unwind/memory.h"
 #include "unwind/transition.h"
 #include "wire/frame.h"
-
-static const struct unwind_module *find_module(void *layout, uint64_t address)
-{
-    return layout_find(layout, address);
-}
-
-static bool read_memory(void *layout, uint64_t address, void *out, size_t size)
-{
-    return remote_read(((struct layout *)layout)->remote, address, out, size);
-}
+#include "wire/merge.h"
 
 struct walk {
     struct walker *walker;
+    struct layout *layout;
+    struct code_rules rules;
     struct unwind_target target;
     struct unwind_trace trace;
     uint32_t doubt_index; /* where a mark belongs among the frames, or 0 */
     enum frame_mark doubt;
 };
+
+static const struct unwind_module *find_module(void *walk, uint64_t address)
+{
+    return layout_find(((struct walk *)walk)->layout, address);
+}
+
+static bool read_memory(void *walk, uint64_t address, void *out, size_t size)
+{
+    return remote_read(((struct walk *)walk)->layout->remote, address, out, size);
+}
+
+static bool find_rule(void *walk, uint64_t address, struct unwind_simple_rule *out)
+{
+    return code_rules_find(&((struct walk *)walk)->rules, address, out);
+}
 
 static enum unwind_end walk_on(struct walk *walk, struct unwind_registers *registers,
                                uint64_t transition)
@@ -31,8 +40,10 @@ static enum unwind_end walk_on(struct walk *walk, struct unwind_registers *regis
 
 static enum unwind_end walk_native(struct walk *walk, struct walker_start start)
 {
-    const struct unwind_registers leaf = {
+    struct unwind_registers leaf = {
         .pc = start.pc, .values[UNWIND_SP] = start.sp, .known = REGISTER_BIT(UNWIND_SP)};
+    if (start.arguments)
+        calls_add_arguments(&leaf, start.arguments);
     struct unwind_registers registers = leaf;
     enum unwind_end end = unwind_walk(&walk->target, &registers, &walk->trace);
     bool lacks_fp = end != UNWIND_ROOT && end != UNWIND_TOO_DEEP &&
@@ -61,8 +72,9 @@ static enum unwind_end walk_native(struct walk *walk, struct walker_start start)
 }
 
 /* Puts in the marks, and takes out our own wrappers. */
-static uint32_t finish(struct walk *walk, struct layout *layout, enum unwind_end end)
+static uint32_t finish(struct walk *walk, enum unwind_end end)
 {
+    struct layout *layout = walk->layout;
     uint64_t *frames = walk->trace.frames;
     uint32_t count = walk->trace.count;
     if (walk->doubt_index && walk->doubt_index < count) {
@@ -89,15 +101,19 @@ uint32_t walker_walk(struct walker *walker, struct layout *layout, struct walker
 {
     struct walk walk = {
         .walker = walker,
-        .target = {.context = layout,
+        .layout = layout,
+        .rules = {.remote = layout->remote, .table_address = walker->code_table_address},
+        .target = {.context = &walk,
                    .cache = &walker->cache,
                    .find_module = find_module,
-                   .read = read_memory},
+                   .read = read_memory,
+                   .find_rule = find_rule},
         .trace = {walker->frames, walker->positions, walker->depth, 0},
     };
     enum unwind_end end = walk_native(&walk, start);
     /* The caller that was not found may be in a library that is new. */
     if (end != UNWIND_ROOT && end != UNWIND_TOO_DEEP)
         layout_miss(layout);
-    return finish(&walk, layout, end);
+    uint32_t count = finish(&walk, end);
+    return start.has_hooks ? merge_mark_missed(walker->frames, count, RECORD_MAX_FRAMES) : count;
 }

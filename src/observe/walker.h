@@ -4,9 +4,10 @@
 #include "observe/layout.h"
 #include "observe/recovery.h"
 
-/* Large. Zero it, and set `depth`. One serves any number of processes. */
+/* Large. Zero it, and set the first two before a walk. One serves any number of processes. */
 struct walker {
     uint32_t depth;
+    uint64_t code_table_address; /* in the process, or 0 */
     uint64_t frames[RECORD_MAX_FRAMES];
 
     /* Private. */
@@ -18,8 +19,10 @@ struct walker {
 struct walker_start {
     uint64_t pc;
     uint64_t sp;
-    uint64_t stack_end;  /* or 0 */
-    uint64_t transition; /* the address of the innermost, or 0 */
+    const uint64_t *arguments; /* of the system call, or NULL */
+    uint64_t stack_end;        /* or 0 */
+    uint64_t transition;       /* the address of the innermost, or 0 */
+    bool has_hooks; /* which would give managed frames, if they could be called from outside */
 };
 
 /* Fills `frames`, leaf first, and returns their count. A walk that does not reach the root ends in

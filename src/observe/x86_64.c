@@ -14,6 +14,15 @@ enum {
     MAX_FOLLOWED_BYTES = 16 * 1024,
 };
 
+void calls_add_arguments(struct unwind_registers *registers, const uint64_t *arguments)
+{
+    static const uint8_t columns[] = {5, 4, 1, 10, 8, 9}; /* rdi, rsi, rdx, r10, r8, r9 */
+    for (size_t i = 0; i < sizeof columns; i++) {
+        registers->values[columns[i]] = arguments[i];
+        registers->known |= REGISTER_BIT(columns[i]);
+    }
+}
+
 enum flow { FLOWS_ON, BRANCHES, JUMPS, JUMPS_BY_POINTER, STOPS, NOT_UNDERSTOOD };
 
 static enum flow read_instruction(struct code_reader *code, uint64_t address,

@@ -302,6 +302,11 @@ static void warn_of_waits(const struct warner *warner)
         {"inferred_wait_ns", 200,
          "is in stacks whose outer frames had to be searched for, beyond [callers inferred]. The "
          "code just below that mark has no unwind tables, or a frame whose size varies."},
+        {"truncated_wait_ns", 200,
+         "is in stacks that were too deep, under [truncated]. Record with a higher --depth."},
+        {"native_only_wait_ns", 200,
+         "is in threads whose runtime gives its frames through hooks, which cannot be called while "
+         "a thread is blocked. Those waits are under [managed frames missed], with their tags."},
     };
     int64_t blocked_ns = total(warner, "blocked_ns");
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {

@@ -37,6 +37,7 @@ struct thread_status {
     struct thread_context *_Atomic context;
     _Atomic uint32_t disable_count;
     _Atomic uint32_t switching; /* the tags are in the context, not in thread-local storage */
+    _Atomic uint32_t has_hooks;
 };
 
 /* Stores and loads that are ordered against the thread's own handler, with no fence. */

@@ -73,7 +73,8 @@ struct region {
     uint64_t magic;
     uint64_t start_ns;     /* the program's CLOCK_MONOTONIC */
     uint64_t start_cpu_ns; /* the process's CPU clock, which runs on through exec */
-    uint32_t pid;          /* as the program sees it */
+    uint64_t code_table_address;
+    uint32_t pid; /* as the program sees it */
     char name[REGION_NAME_BYTES];
 
     /* Written by the program as it runs. */

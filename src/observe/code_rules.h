@@ -1,0 +1,15 @@
+/* The rules that a runtime has registered for its generated code, read from its own table. Other
+ * threads may be changing that, but not the code which a blocked thread will return to. */
+#pragma once
+
+#include "observe/remote.h"
+#include "unwind/unwind.h"
+
+/* Set the first two, for one walk. */
+struct code_rules {
+    struct remote *remote;
+    uint64_t table_address;
+    uint32_t steps; /* a chain may have been scribbled into a loop */
+};
+
+bool code_rules_find(struct code_rules *rules, uint64_t address, struct unwind_simple_rule *out);
