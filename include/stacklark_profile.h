@@ -60,11 +60,15 @@ struct lark_profiler_options {
     uint32_t depth;           /* frames in a stack: 1,024 */
     int32_t signal;           /* SIGPROF; or VTALRM, ALRM, USR1, USR2, URG, WINCH or real-time */
     uint64_t history_samples; /* how many of the latest samples a snapshot can hold: 65,536 */
+    /* 1 adds wall time to LARK_CPU_TIMERS: a thread of ours looks at the blocked threads' stacks,
+     * and sends them no signal. Each sample then has the label `state`. */
+    uint64_t wall;
 };
 
 /* Registers the calling thread, and begins a run in place of any that has stopped. `options` may be
  * NULL and is not kept. -EBUSY if the profiler is running, the program runs under `stacklark
- * record`, or it has a handler for the signal. -EINVAL for an option out of range. */
+ * record`, or it has a handler for the signal. -EINVAL for an option out of range, or `wall` with
+ * the interrupter. -ENOTSUP for `wall` without /proc/self/schedstat. */
 LARK_API int lark_profiler_start(const struct lark_profiler_options *options);
 
 /* Ends sampling and our threads, and gives the signal its old action. The run stays, to be read.
@@ -207,7 +211,7 @@ struct lark_sample {
 typedef int (*lark_sample_visitor)(void *data, const struct lark_sample *sample);
 
 /* Visits the samples in order of time. Time that no sample caught comes as one too, with a mark for
- * its leaf and 0 for `values.samples`. */
+ * its leaf and 0 for `values.samples`. So does each stretch of a wait, with its own stack. */
 LARK_API int lark_snapshot_visit(const lark_snapshot *snapshot, lark_sample_visitor visitor,
                                  void *data);
 

@@ -30,6 +30,7 @@ struct host_options {
     enum host_threads threads;
     int signal;
     uint32_t collector_tid; /* which is never sampled */
+    uint32_t observer_tid;  /* likewise, or 0 */
     struct host_filter filter;
 };
 
@@ -58,8 +59,9 @@ EXPORTED void lark_private_scan(void);
 /* Whether a registered thread is alive. The region's reader is told when one ends. */
 EXPORTED bool lark_private_has_threads(void);
 
-/* Whether all the program's threads have ended, and only ours keep the process alive. */
-EXPORTED bool lark_private_is_alone(void);
+/* Whether all the program's threads have ended, and only ours keep the process alive: any
+ * interrupter, and that many of the caller's. */
+EXPORTED bool lark_private_is_alone(size_t callers_count);
 
 /* The CPU time that interrupters have used. */
 EXPORTED uint64_t lark_private_cpu_ns(void);

@@ -17,6 +17,7 @@ static enum host_trigger trigger;
 static _Atomic enum host_threads chosen_threads;
 static _Atomic int signal_number;
 static _Atomic uint32_t collector_tid;
+static _Atomic uint32_t observer_tid;
 
 void sampling_prepare(const struct host_options *options)
 {
@@ -24,11 +25,17 @@ void sampling_prepare(const struct host_options *options)
     chosen_threads = options->threads;
     signal_number = options->signal;
     collector_tid = options->collector_tid;
+    observer_tid = options->observer_tid;
 }
 
 uint32_t sampling_collector_tid(void)
 {
     return collector_tid;
+}
+
+uint32_t sampling_observer_tid(void)
+{
+    return observer_tid;
 }
 
 int sampling_signal(void)

@@ -9,6 +9,7 @@ void sampling_prepare(const struct host_options *options);
 
 int sampling_signal(void);
 uint32_t sampling_collector_tid(void);
+uint32_t sampling_observer_tid(void);
 bool sampling_finds_threads(void);
 
 /* The gate bits that a thread must have to be sampled. Signal-safe. */

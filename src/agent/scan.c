@@ -38,7 +38,8 @@ static struct sighting *list_threads(size_t *count)
     struct sighting *seen = calloc((size_t)entry_count, sizeof *seen);
     for (int i = 0; i < entry_count; i++) {
         uint32_t tid = (uint32_t)strtoul(entries[i]->d_name, NULL, 10);
-        if (seen && tid && tid != interrupter_tid() && tid != sampling_collector_tid())
+        if (seen && tid && tid != interrupter_tid() && tid != sampling_collector_tid() &&
+            tid != sampling_observer_tid())
             seen[(*count)++].tid = tid;
         free(entries[i]);
     }
@@ -108,11 +109,11 @@ bool lark_private_has_threads(void)
     return thread;
 }
 
-bool lark_private_is_alone(void)
+bool lark_private_is_alone(size_t callers_count)
 {
     /* A main thread that has ended stays in the count, but has no program any more. */
     char path[1];
-    size_t own_count = interrupter_tid() ? 2 : 1;
+    size_t own_count = callers_count + (interrupter_tid() != 0);
     return readlink("/proc/self/exe", path, sizeof path) < 0 && errno == ENOENT &&
            count_threads() == own_count + 1;
 }

@@ -204,6 +204,23 @@ uint64_t collector_observe(struct collector *collector)
     return pace_next_ns(&collector->pipeline.wall->pace, clock_now_ns(), cpu_ns);
 }
 
+void collector_flush_wall(struct collector *collector)
+{
+    for (struct process *process = collector->processes; process; process = process->next) {
+        wall_look(process, true);
+        process_drain(process, &collector->batch, false);
+        wall_flush(process, true);
+    }
+}
+
+void collector_end_wall(struct collector *collector)
+{
+    if (!collector->pipeline.wall)
+        return;
+    collector_flush_wall(collector);
+    collector->pipeline.wall->is_over = true;
+}
+
 void collector_look(struct collector *collector)
 {
     uint64_t now_ns = clock_now_ns();

@@ -49,6 +49,12 @@ int collector_start_wall(struct collector *collector, const struct observer_opti
 /* Looks at the threads from outside. Returns the time at which to do so again. */
 uint64_t collector_observe(struct collector *collector);
 
+/* Drains, and delivers the waits up to now, which otherwise come up to a second late. */
+void collector_flush_wall(struct collector *collector);
+
+/* Looks at the threads for the last time, if wall time is being recorded. */
+void collector_end_wall(struct collector *collector);
+
 /* Reads the clocks of every process, and finds those that have ended. */
 void collector_look(struct collector *collector);
 

@@ -9,7 +9,8 @@ static void take_sample(struct sink *sink, const struct sample *sample)
     struct ledger *ledger = (struct ledger *)sink;
     struct lark_values values = sums_values_of(sample);
     sums_accumulate(&ledger->totals, &values);
-    ledger->count_by_quality[sample->quality]++;
+    /* The stretches of a wait are not samples. */
+    ledger->count_by_quality[sample->quality] += values.samples || !values.wall_ns;
     history_add(&ledger->history, sample);
     counters_add(&ledger->counters, sample);
 }
@@ -23,7 +24,8 @@ static void take_note(struct sink *sink, const char *key, const char *subject, u
 
 static uint32_t types_of(const struct lark_profiler_options *options)
 {
-    return TALLY_CPU_TYPES | (options->trigger == LARK_INTERRUPTER ? 1 << VALUE_WALL_NS : 0);
+    bool has_wall = options->wall || options->trigger == LARK_INTERRUPTER;
+    return TALLY_CPU_TYPES | (has_wall ? 1 << VALUE_WALL_NS : 0);
 }
 
 struct ledger *ledger_create(struct pipeline *pipeline, const struct lark_profiler_options *options)

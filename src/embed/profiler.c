@@ -81,7 +81,8 @@ static bool read_options(const struct lark_profiler_options *given,
         out->history_samples = DEFAULT_HISTORY_SAMPLES;
     return out->trigger <= LARK_INTERRUPTER && out->threads <= LARK_THREADS_IN_ISOLATES &&
            is_period(out->period_ns) && is_depth(out->depth) && is_spare_signal(out->signal) &&
-           out->history_samples <= LARK_MAX_HISTORY;
+           out->history_samples <= LARK_MAX_HISTORY &&
+           out->wall <= (out->trigger == LARK_CPU_TIMERS);
 }
 
 static void replace_current(struct run *run)

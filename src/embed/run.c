@@ -2,6 +2,7 @@
 
 #include "base/futex.h"
 #include "base/own_thread.h"
+#include "collect/wall.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,6 +34,8 @@ static void rest(struct run *run)
     _Atomic uint32_t *reader = &run->region->reader;
     /* Nothing tells us when a thread that never calls us is born, or ends. */
     bool must_look = run->finds_threads || !lark_private_has_threads();
+    /* Nor does the watch, when it has waits to be given out. */
+    must_look |= run->watch.tid != 0;
     if (!run->is_stopping && atomic_compare_exchange_strong(reader, &looking, READER_ASLEEP))
         futex_wait(reader, READER_ASLEEP, must_look ? QUIET_INTERVAL_NS : FUTEX_FOR_EVER);
 }
@@ -50,11 +53,12 @@ static void *collect_until_stopped(void *argument)
         uint64_t interval_ns = collect(run);
         if (quiet_rounds < ROUNDS_BEFORE_REST) {
             futex_wait(&run->is_stopping, 0, interval_ns);
-        } else if (!lark_private_is_alone()) {
+        } else if (!lark_private_is_alone(run->watch.tid ? 2 : 1)) {
             rest(run);
         } else {
             /* The process ends with its last thread, and must not wait for ours. */
             lark_private_stop();
+            watch_stop(&run->watch);
             break;
         }
     }
@@ -99,6 +103,7 @@ static void unmap_region(struct run *run)
 
 static void destroy(struct run *run)
 {
+    watch_stop(&run->watch);
     ledger_destroy(run->ledger);
     collector_destroy(run->collector);
     unmap_region(run);
@@ -128,6 +133,39 @@ static int prepare(struct run *run, const struct run *previous)
     return error;
 }
 
+static uint64_t observe(void *argument)
+{
+    struct run *run = argument;
+    pthread_mutex_lock(&run->lock);
+    uint64_t due_ns = collector_observe(run->collector);
+    pthread_mutex_unlock(&run->lock);
+    return due_ns;
+}
+
+static int prepare_wall(struct run *run)
+{
+    /* No descriptor is kept, since a reader looks too, and has another table than the watch. */
+    struct observer_options options = {
+        .depth = run->options.depth,
+        .own_tids = {run->thread_tid, run->watch.tid},
+        .only_listed = !run->finds_threads,
+        .only_in_isolates = run->options.threads == LARK_THREADS_IN_ISOLATES,
+    };
+    pthread_mutex_lock(&run->lock);
+    int error = collector_start_wall(run->collector, &options);
+    pthread_mutex_unlock(&run->lock);
+    return error;
+}
+
+/* Only once the threads are in the region, since one that stays blocked is described only once. */
+static void begin_wall(struct run *run)
+{
+    pthread_mutex_lock(&run->lock);
+    collector_look(run->collector);
+    pthread_mutex_unlock(&run->lock);
+    watch_begin(&run->watch);
+}
+
 static int start_sampling(struct run *run, struct host_filter filter)
 {
     static const enum host_threads threads[] = {
@@ -137,16 +175,23 @@ static int start_sampling(struct run *run, struct host_filter filter)
     };
     const struct lark_profiler_options *options = &run->options;
     struct host_options host = {
-        .settings = {.period_ns = options->period_ns, .depth = options->depth},
+        .settings = {.period_ns = options->period_ns,
+                     .depth = options->depth,
+                     .flags = options->wall ? SETTINGS_WALL : 0},
         .trigger = options->trigger == LARK_INTERRUPTER ? HOST_INTERRUPTER : HOST_CPU_TIMERS,
         .threads = threads[options->threads],
         .signal = options->signal,
         .collector_tid = run->thread_tid,
+        .observer_tid = run->watch.tid,
         .filter = filter,
     };
-    int error = lark_private_start(&host, run->region);
+    int error = options->wall ? prepare_wall(run) : 0;
+    if (!error)
+        error = lark_private_start(&host, run->region);
     if (error)
         stop_thread(run);
+    else if (options->wall)
+        begin_wall(run);
     return error;
 }
 
@@ -164,6 +209,8 @@ int run_start(const struct lark_profiler_options *options, struct host_filter fi
         .excused_cpu_ns = lark_private_cpu_ns(),
     };
     int error = prepare(run, previous);
+    if (!error && options->wall)
+        error = watch_start(&run->watch, observe, run);
     if (!error)
         error = start_thread(run);
     if (!error)
@@ -182,7 +229,8 @@ static void look_at_clocks(struct run *run)
     uint64_t thread_ns = run->thread_cpu_ns;
     if (!thread_ns)
         thread_ns = clock_read_ns(clock_of_thread((pid_t)run->thread_tid));
-    uint64_t own_ns = MAX(thread_ns + lark_private_cpu_ns(), run->excused_cpu_ns);
+    uint64_t own_ns =
+        MAX(thread_ns + watch_cpu_ns(&run->watch) + lark_private_cpu_ns(), run->excused_cpu_ns);
     collector_excuse(run->collector, own_ns - run->excused_cpu_ns);
     pipeline_note(collector_pipeline(run->collector), "profiler_ns", NULL,
                   own_ns - run->excused_cpu_ns);
@@ -191,9 +239,14 @@ static void look_at_clocks(struct run *run)
 
 void run_stop(struct run *run)
 {
+    /* First, while the threads are still in the region. */
+    pthread_mutex_lock(&run->lock);
+    collector_end_wall(run->collector);
+    pthread_mutex_unlock(&run->lock);
     run->region_is_in_use = !lark_private_stop();
     uint64_t end_ns = clock_now_ns();
     stop_thread(run);
+    watch_stop(&run->watch);
     pthread_mutex_lock(&run->lock);
     look_at_clocks(run);
     collector_finish(run->collector);
@@ -208,6 +261,7 @@ void run_configure(struct run *run, uint64_t period_ns, uint32_t depth)
     pthread_mutex_lock(&run->lock);
     run->options.period_ns = period_ns;
     run->options.depth = depth;
+    wall_set_depth(collector_pipeline(run->collector), depth);
     pthread_mutex_unlock(&run->lock);
 }
 
@@ -244,7 +298,9 @@ void run_release(struct run *run)
 void run_lock(struct run *run)
 {
     pthread_mutex_lock(&run->lock);
-    if (run->region)
+    if (run->region && run->options.wall)
+        collector_flush_wall(run->collector);
+    else if (run->region)
         collector_drain(run->collector);
 }
 

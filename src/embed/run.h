@@ -8,6 +8,7 @@
 #include "agent/host.h"
 #include "collect/collector.h"
 #include "embed/ledger.h"
+#include "embed/watch.h"
 
 #include <pthread.h>
 
@@ -21,6 +22,7 @@ struct run {
     /* Changed only by the calls that control the run, which come one at a time. */
     pthread_t thread;
     _Atomic uint32_t is_stopping;
+    struct watch watch; /* with no tid unless the run has `wall` */
     bool finds_threads;
     bool region_is_in_use; /* by a thread that is stuck in a hook */
     struct run *inherited; /* the owner's */
