@@ -153,8 +153,7 @@ struct lark_code_line {
 struct lark_code_inline {
     lark_function function;
     uint32_t call_line;
-    uint32_t
-        parent; /* the earlier entry that made the call, counted from 1; 0 for the code itself */
+    uint32_t parent; /* the earlier entry that made the call, from 1; 0 for the code itself */
 };
 
 typedef enum lark_frame_base { LARK_FROM_SP = 0, LARK_FROM_FP = 1 } lark_frame_base;
@@ -174,8 +173,7 @@ struct lark_code {
     const void *start;
     size_t code_bytes;
     lark_function function;
-    /* All optional. Lines and rules go in order of offset. Without rules, frame pointers are used.
-     */
+    /* All optional. Lines and rules go by offset. Without rules, frame pointers are used. */
     const struct lark_code_line *lines;
     size_t line_count;
     const struct lark_code_inline *inlines;
@@ -245,8 +243,7 @@ struct lark_registers {
 /* A simulated CPU. Its stack is in our address space, with words of our size; unless its code is
  * registered with rules, a frame pointer points at the caller's, with the return address above. */
 struct lark_simulated_cpu {
-    uintptr_t pc, sp, fp,
-        lr; /* if `pc` is a redirected entry, give the address that it stands for */
+    uintptr_t pc, sp, fp, lr; /* for a redirected entry, `pc` is the address that it stands for */
     const void *stack;
     size_t stack_bytes;
     const void *position; /* a local variable of the native function that simulates */

@@ -39,6 +39,18 @@ static void copy_self(const char *path)
     close(to);
 }
 
+static void erase_build_id(const char *path)
+{
+    char start[4096];
+    int fd = open(path, O_RDWR);
+    assert_int_equal(read(fd, start, sizeof start), sizeof start);
+    const char *id = memmem(start, sizeof start, own_id.bytes, own_id.size);
+    assert_non_null(id);
+    /* The name of the note's owner comes just before. */
+    assert_int_equal(pwrite(fd, "???", 3, id - start - (off_t)sizeof "GNU"), 3);
+    close(fd);
+}
+
 static struct module_claim claim_of(const char *path)
 {
     return (struct module_claim){
@@ -145,6 +157,7 @@ static void files_with_no_build_id_go_by_identity_and_leave_descriptors(void **s
     for (int i = 0; i < FILES; i++) {
         struct scratch_path path = scratch_path(state, (char[]){(char)('A' + i), 0});
         copy_self(path.text);
+        erase_build_id(path.text);
         modules[i] = module_of(symbolizer, (struct module_claim){.path = path.text});
     }
     assert_return_code(link("A", "same"), 0);
