@@ -80,8 +80,11 @@ set_target_properties(stacklark-cli PROPERTIES OUTPUT_NAME stacklark)
 # Continuous profiling is a module, since its libraries would add 6 ms to every start of the tool.
 # It runs the whole recording with its own copy of the code, so the tool exports nothing to it.
 lark_sources(fleet_sources fleet)
-add_library(stacklark-fleet MODULE ${fleet_sources})
-target_link_libraries(stacklark-fleet PRIVATE lark_tool PkgConfig::FLEET)
+list(FILTER fleet_sources EXCLUDE REGEX "/fleet/fleet.c$")
+add_library(lark_fleet STATIC ${fleet_sources})
+target_link_libraries(lark_fleet PUBLIC lark_tool PkgConfig::FLEET)
+add_library(stacklark-fleet MODULE fleet/fleet.c)
+target_link_libraries(stacklark-fleet PRIVATE lark_fleet)
 target_link_options(stacklark-fleet PRIVATE LINKER:--gc-sections,--exclude-libs,ALL
                     $<$<NOT:$<BOOL:${STACKLARK_SANITIZE}>>:LINKER:-z,defs>)
 set_target_properties(stacklark-fleet PROPERTIES PREFIX "")

@@ -64,6 +64,10 @@ static void add_block(void *context, const struct sample *sample)
 void heap_rows_add(struct heap_rows *rows, const struct heap *heap, uint64_t start_ns)
 {
     heap_visit(heap, HEAP_NOW, add_block, &(struct filling){rows, HEAP_NOW, start_ns});
+}
+
+void heap_rows_add_peak(struct heap_rows *rows, const struct heap *heap, uint64_t start_ns)
+{
     if (heap->peak_bytes <= rows->peak_bytes)
         return;
     clear(&rows->at[HEAP_AT_PEAK]);

@@ -55,8 +55,12 @@ static void move_stacks(struct sink *sink, struct stacks_move *move)
 static void take_heap(struct sink *sink, const struct heap *heap)
 {
     struct tally *tally = (struct tally *)sink;
-    if (tally->options.types >> VALUE_INUSE_BYTES & 1)
-        heap_rows_add(&tally->heaps, heap, tally->options.start_ns);
+    const struct tally_options *options = &tally->options;
+    if (!(options->types >> VALUE_INUSE_BYTES & 1))
+        return;
+    heap_rows_add(&tally->heaps, heap, options->start_ns);
+    if (!options->skips_earlier_peak || heap->peak_ns >= options->start_ns)
+        heap_rows_add_peak(&tally->heaps, heap, options->start_ns);
 }
 
 void tally_forget_heaps(struct tally *tally)

@@ -7,9 +7,13 @@
 
 /* Each of these returns the length of what it was given, whether or not that fits. */
 
+/* Takes the first line that is not empty: a secret from a file often brings its line ending. */
 static size_t set(char out[CREDENTIALS_MAX_BYTES + 1], const char *text)
 {
-    return (size_t)snprintf(out, CREDENTIALS_MAX_BYTES + 1, "%s", text);
+    text += strspn(text, "\r\n");
+    size_t size = strcspn(text, "\r\n");
+    snprintf(out, CREDENTIALS_MAX_BYTES + 1, "%.*s", (int)size, text);
+    return size;
 }
 
 static size_t take_variable(const char *name, char out[CREDENTIALS_MAX_BYTES + 1])
@@ -18,23 +22,21 @@ static size_t take_variable(const char *name, char out[CREDENTIALS_MAX_BYTES + 1
     size_t size = set(out, value ? value : "");
     /* The command could read our first environment in /proc, whatever is unset since. */
     if (value)
-        explicit_bzero(value, size);
+        explicit_bzero(value, strlen(value));
     unsetenv(name);
     return size;
 }
 
-/* The first line. Returns a negative errno if the file cannot be read. */
-static long read_line(const char *path, char out[CREDENTIALS_MAX_BYTES + 1])
+/* Returns a negative errno if the file cannot be read. */
+static long take_file(const char *path, char out[CREDENTIALS_MAX_BYTES + 1])
 {
-    char text[CREDENTIALS_MAX_BYTES + 2];
+    char text[2 * CREDENTIALS_MAX_BYTES];
     FILE *file = fopen(path, "re");
     if (!file)
         return -errno;
-    if (!fgets(text, sizeof text, file))
-        text[0] = '\0';
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
     int error = ferror(file) ? -errno : 0;
     fclose(file);
-    text[strcspn(text, "\r\n")] = '\0';
     return error ? error : (long)set(out, text);
 }
 
@@ -46,7 +48,7 @@ bool credentials_take(const struct push_options *options, fleet_voice *complain,
     if (options->user)
         user_size = set(out->user, options->user);
     if (options->password_file)
-        password_size = read_line(options->password_file, out->password);
+        password_size = take_file(options->password_file, out->password);
 
     /* The path is not shown: `--password SECRET` is taken as short for this option. */
     if (password_size < 0)
@@ -61,7 +63,7 @@ bool credentials_take(const struct push_options *options, fleet_voice *complain,
         return complain(
             "the password needs a user: give --push-user or " CREDENTIALS_USER_VARIABLE);
     if (!password_size && options->password_file)
-        return complain("the first line of the file of --password-file is empty");
+        return complain("the file of --password-file is empty");
     if (!password_size && user_size)
         return complain(
             "the user needs a password: give --password-file or " CREDENTIALS_PASSWORD_VARIABLE);

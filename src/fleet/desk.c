@@ -43,7 +43,7 @@ struct desk {
 
 static void fill(struct desk *desk, struct order *order, uint64_t now_ns)
 {
-    const struct tally *window = order->duration_ns ? order->window : desk->running;
+    struct tally *window = order->duration_ns ? order->window : desk->running;
     order->excerpt = window_cut(desk->source, window, now_ns);
     order->error = order->excerpt ? 0 : -ENOMEM;
 }
@@ -59,6 +59,8 @@ static bool attend(struct desk *desk, struct order *order, uint64_t now_ns)
         order->due_ns = now_ns + order->duration_ns;
         if (order->duration_ns)
             order->window = window_open(desk->source, order->types, now_ns);
+        if (order->window && order->types >> VALUE_INUSE_BYTES & 1)
+            window_subtract_heaps(desk->source, order->window);
     }
     if (now_ns < order->due_ns && !order->is_abandoned && !desk->has_ended)
         return false;

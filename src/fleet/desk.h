@@ -22,9 +22,10 @@ void desk_end(struct desk *desk, uint64_t end_ns);
 /* No customer may be left. NULL is ignored. */
 void desk_close(struct desk *desk);
 
-/* Waits for the next `duration_ns` of the recording, or with 0 takes all of it so far. The wait is
- * cut short if the peer of `socket_fd` hangs up. Returns 0; -EBUSY if there are too many orders;
- * -ENODATA before the beginning or after the end; or another negative errno.
+/* Waits for the next `duration_ns` of the recording, and for how what is in use changes meanwhile;
+ * or with 0 takes all of it so far. The wait is cut short if the peer of `socket_fd` hangs up.
+ * Returns 0; -EBUSY if there are too many orders; -ENODATA before the beginning or after the end;
+ * or another negative errno.
  * Context: any thread but the loop's. */
 int desk_order(struct desk *desk, uint32_t types, uint64_t duration_ns, int socket_fd,
                struct excerpt **out);

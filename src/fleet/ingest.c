@@ -10,7 +10,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #define ROUTE "/ingest"
 
@@ -25,6 +25,11 @@ struct ingest {
     size_t answer_size;
 };
 
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
 static bool has_part(CURLU *url, CURLUPart part)
 {
     char *text = NULL;
@@ -36,8 +41,7 @@ static bool has_part(CURLU *url, CURLUPart part)
 /* No message repeats the text, in case it does hold a secret. */
 static bool parse_url(CURLU *url, const char *text, fleet_voice *complain)
 {
-    if (strncasecmp(text, "http://", strlen("http://")) != 0 &&
-        strncasecmp(text, "https://", strlen("https://")) != 0)
+    if (!has_prefix(text, "http://") && !has_prefix(text, "https://"))
         return complain("--push takes a URL that starts with http:// or https://");
     CURLUcode error = curl_url_set(url, CURLUPART_URL, text, 0);
     if (error)
@@ -105,15 +109,31 @@ static bool set_headers(struct ingest *ingest, const char *tenant, fleet_voice *
            complain("out of memory");
 }
 
-static bool set_trust(CURL *curl, const char *ca_file, fleet_voice *complain)
+/* libcurl would not look at the file until the first push. */
+static bool check_certificates(const char *path, fleet_voice *complain)
 {
-    if (!ca_file)
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return complain("--ca-file takes a regular file, which %s is not", path);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return complain("cannot read %s: %s", path, strerror(errno));
+    bool has_one = false;
+    for (char line[128]; !has_one && fgets(line, sizeof line, file);)
+        has_one = strstr(line, "CERTIFICATE-----");
+    fclose(file);
+    return has_one || complain("--ca-file: %s holds no certificate in PEM form", path);
+}
+
+static bool set_trust(CURL *curl, const struct push_options *options, fleet_voice *complain)
+{
+    if (!options->ca_file)
         return true;
-    if (access(ca_file, R_OK) < 0)
-        return complain("cannot read %s: %s", ca_file, strerror(errno));
-    curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+    if (!has_prefix(options->url, "https://"))
+        return complain("--ca-file has no effect without an https:// URL");
+    curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    return true;
+    return check_certificates(options->ca_file, complain);
 }
 
 static size_t take_answer(char *bytes, size_t item_size, size_t count, void *context)
@@ -162,7 +182,7 @@ struct ingest *ingest_create(const struct push_options *options, const char *nam
     if (set_url(ingest, options->url, name, complain) &&
         credentials_take(options, complain, &ingest->credentials) &&
         set_headers(ingest, options->tenant, complain) &&
-        set_trust(ingest->curl, options->ca_file, complain)) {
+        set_trust(ingest->curl, options, complain)) {
         configure(ingest);
         return ingest;
     }
@@ -187,11 +207,17 @@ static enum ingest_verdict verdict_of(long status)
     return status == 408 || status == 429 || status / 100 == 5 ? INGEST_TRY_AGAIN : INGEST_REFUSED;
 }
 
-/* A gateway may quote the credentials that it was sent, as they are or as the header has them. */
+/* A gateway may quote the credentials that it was sent: as they are, or in base64 as the header has
+ * them. Any word that is long enough for the latter is taken for it. */
 static bool may_hold_secret(const struct credentials *credentials, const char *message)
 {
-    return *credentials->password &&
-           (strstr(message, credentials->password) || strcasestr(message, "basic "));
+    if (!*credentials->password)
+        return false;
+    size_t encoded_size = (strlen(credentials->user) + 1 + strlen(credentials->password)) * 4 / 3;
+    size_t word_size = 0;
+    for (const char *next = message; *next && word_size < encoded_size; next++)
+        word_size = isalnum((unsigned char)*next) || strchr("+/", *next) ? word_size + 1 : 0;
+    return word_size == encoded_size || strstr(message, credentials->password);
 }
 
 static void explain(const struct ingest *ingest, long status, struct ingest_result *result)

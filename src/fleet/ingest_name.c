@@ -40,9 +40,10 @@ static bool check_label(const char *label, fleet_voice *complain, struct pool *k
     uint32_t id = pool_add(keys, label, (size_t)(sign - label));
     const char *key = pool_bytes(keys, id);
     if (!series_key_is_valid(key))
-        return complain("--label '%s': a key has ASCII letters, digits and '_', starts with no "
-                        "digit and no '__', and is not service_name or pyroscope_spy",
-                        label);
+        return complain(
+            "--label '%s': a key has ASCII letters, digits and '_', starts with no "
+            "digit and no '__', and is not service_name, pyroscope_spy, span_id or trace_id",
+            label);
     if (id <= known_count)
         return complain("--label %s is given twice", key);
     return value_is_valid(sign + 1) ||

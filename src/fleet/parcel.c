@@ -19,8 +19,7 @@ static const struct kind {
 } kinds[PARCEL_KIND_COUNT] = {
     [PARCEL_CPU] = {TALLY_CPU_TYPES, {"samples", "cpu"}, "cpu", "nanoseconds"},
     [PARCEL_WALL] = {1 << VALUE_WALL_NS, {"wall"}, "wall", "nanoseconds"},
-    [PARCEL_MEMORY] = {1 << VALUE_ALLOC_OBJECTS | 1 << VALUE_ALLOC_BYTES |
-                           1 << VALUE_INUSE_OBJECTS | 1 << VALUE_INUSE_BYTES,
+    [PARCEL_MEMORY] = {TALLY_HEAP_TYPES,
                        {"alloc_objects", "alloc_space", "inuse_objects", "inuse_space"},
                        "space",
                        "bytes"},
@@ -197,7 +196,8 @@ static void set_period(struct profile *profile, enum parcel_kind kind,
 {
     profile->period_type = (struct profile_type){profile_string(profile, kinds[kind].period_type),
                                                  profile_string(profile, kinds[kind].period_unit)};
-    profile->period = (int64_t)options->settings.period_ns;
+    profile->period = (int64_t)(kind == PARCEL_MEMORY ? options->settings.alloc_interval_bytes
+                                                      : options->settings.period_ns);
 }
 
 bool parcel_pack(struct profile *profile, enum parcel_kind kind,

@@ -22,13 +22,21 @@ static bool is_key_character(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
+static bool is_span_key(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(span_keys); i++)
+        if (strcmp(key, span_keys[i]) == 0)
+            return true;
+    return false;
+}
+
 bool series_key_is_valid(const char *key)
 {
     size_t size = 0;
     while (is_key_character(key[size]))
         size++;
     bool is_the_servers = strncmp(key, "__", 2) == 0 || strcmp(key, "service_name") == 0 ||
-                          strcmp(key, "pyroscope_spy") == 0;
+                          strcmp(key, "pyroscope_spy") == 0 || is_span_key(key);
     return size > 0 && size <= SERIES_MAX_KEY_BYTES && !key[size] &&
            !isdigit((unsigned char)*key) && !is_the_servers;
 }
@@ -74,14 +82,6 @@ static uint32_t admit_value(struct series *series, uint32_t key, const char *tex
     if (strcmp(pool_bytes(&series->keys, key), "thread") == 0)
         blur_numbers(value);
     return admit(&series->values[key - 1], SERIES_MAX_VALUES, value, strlen(value));
-}
-
-static bool is_span_key(const char *key)
-{
-    for (size_t i = 0; i < COUNT_OF(span_keys); i++)
-        if (strcmp(key, span_keys[i]) == 0)
-            return true;
-    return false;
 }
 
 uint32_t series_labels(struct series *series, struct profile *profile, uint32_t labels)

@@ -69,10 +69,11 @@ static struct MHD_Response *response_of(struct answer answer)
 static const char *seconds_of(struct MHD_Connection *connection)
 {
     const char *text = NULL;
+    size_t size = 0;
     if (MHD_lookup_connection_value_n(connection, MHD_GET_ARGUMENT_KIND, "seconds",
-                                      strlen("seconds"), &text, NULL) == MHD_NO)
+                                      strlen("seconds"), &text, &size) == MHD_NO)
         return NULL;
-    return text ? text : "";
+    return text && strlen(text) == size ? text : "";
 }
 
 /* Answers once the headers are in. No route takes a body. */

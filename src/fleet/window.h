@@ -18,8 +18,12 @@ struct excerpt;
 /* Returns an attached tally of those of `types` that are recorded, or NULL if memory ran out. */
 struct tally *window_open(const struct window_source *source, uint32_t types, uint64_t start_ns);
 
-/* Copies the window, which stays open. Returns NULL if memory ran out or `window` is NULL. */
-struct excerpt *window_cut(const struct window_source *source, const struct tally *window,
+/* Makes its inuse values the change from now on. */
+void window_subtract_heaps(const struct window_source *source, struct tally *window);
+
+/* Copies the window, which stays open, and adds what is in use now. Returns NULL if memory ran out
+ * or `window` is NULL. */
+struct excerpt *window_cut(const struct window_source *source, struct tally *window,
                            uint64_t end_ns);
 
 /* Names the frames, and ends the excerpt. Returns NULL if memory ran out or `excerpt` is NULL.

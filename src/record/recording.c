@@ -208,6 +208,10 @@ static void finish(void *context)
         open_tally(recording);
     if (recording->has_exited)
         daemons_note(recording->collector, recording->pid);
+    /* The heaps of processes that run on are about to go, and a tap's last profile needs them. */
+    for (struct sink *sink = collector_pipeline(recording->collector)->sinks; sink;
+         sink = sink->next)
+        sink->keeps_remains = true;
     collector_finish(recording->collector);
     if (recording->options->tap)
         recording->options->tap->end(recording->options->tap, end_ns);
