@@ -1,4 +1,5 @@
-/* Starts sampling in each new thread, ahead of its routine. */
+#include "preload/threads.h"
+
 #include "preload/masks.h"
 #include "preload/preload.h"
 #include "preload/real.h"
@@ -74,18 +75,22 @@ static struct launch *prepare_launch(const pthread_attr_t *attributes, struct ca
     return launch;
 }
 
+void threads_begin(const void *routine, size_t stack_bytes, bool has_own_mask)
+{
+    if (!preload_recording())
+        return;
+    /* A handler that never returned would leave the agent's lock held. */
+    uint64_t mask = mask_change(SIG_SETMASK, MASK_ALL);
+    lark_private_thread_begin(routine, stack_bytes);
+    mask_change(SIG_SETMASK, has_own_mask || mask & MASK_GUEST ? mask_for_kernel(mask) : mask);
+}
+
 /* Kept apart, so that its callers have no locals and end in a jump: a thread's stacks then show
  * no frame of ours. */
 __attribute__((noinline)) static struct call begin_thread(struct launch *launch)
 {
     struct call call = launch->call;
-    if (preload_recording()) {
-        /* A handler that never returned would leave the agent's lock held. */
-        uint64_t mask = mask_change(SIG_SETMASK, MASK_ALL);
-        lark_private_thread_begin(call.routine, launch->stack_bytes);
-        mask_change(SIG_SETMASK,
-                    launch->has_own_mask || mask & MASK_GUEST ? mask_for_kernel(mask) : mask);
-    }
+    threads_begin(call.routine, launch->stack_bytes, launch->has_own_mask);
     launch->taken = false;
     return call;
 }
