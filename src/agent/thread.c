@@ -14,6 +14,10 @@
 /* The program's own handlers may end up on this stack too. Only what is used becomes resident. */
 enum { SIGNAL_STACK_BYTES = 256 * 1024 };
 
+/* The kernel allows a process only so many mappings, which is what limits its threads. So after the
+ * first threads, many share one. */
+enum { LONE_THREADS = 128, THREADS_IN_A_MAPPING = 64 };
+
 THREAD_LOCAL struct thread *_Atomic thread_self;
 struct thread *_Atomic thread_list;
 
@@ -22,6 +26,7 @@ static THREAD_LOCAL volatile enum { STRANGER, REGISTERING, ENDED } own_stage;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *pool;
 static uint32_t slot_count;
+static struct memory_row fresh; /* mapped, and never used */
 static uint32_t found_count;
 static pthread_key_t end_key;
 static bool has_end_key;
@@ -52,7 +57,8 @@ bool thread_memory_holds(const void *address)
 
 static struct thread *map_thread(void)
 {
-    char *start = memory_map_guarded(SIGNAL_STACK_BYTES + sizeof(struct thread));
+    char *start = memory_take_guarded(&fresh, SIGNAL_STACK_BYTES + sizeof(struct thread),
+                                      slot_count < LONE_THREADS ? 1 : THREADS_IN_A_MAPPING);
     if (!start)
         return NULL;
     struct thread *thread = (struct thread *)(start + SIGNAL_STACK_BYTES);
@@ -249,6 +255,7 @@ void thread_after_fork(void)
     /* The others' structs are abandoned: resetting them would copy a page for each. */
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     pool = NULL;
+    fresh.count = 0;
     struct thread *thread = thread_self;
     thread_list = thread;
     slot_count = thread != NULL;

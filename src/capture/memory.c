@@ -8,6 +8,8 @@
 
 enum { PAGE_SHIFT = 12 }; /* the smallest that any kernel uses */
 enum { GUARD_BYTES = 64 * 1024 };
+/* MADV_GUARD_INSTALL, from Linux 6.13. Before that, a row's blocks have only a gap between them. */
+enum { ADVICE_GUARD = 102 };
 
 static bool page_readable(struct memory_probe *probe, uint64_t page)
 {
@@ -59,6 +61,26 @@ void *memory_map_guarded(size_t size)
         return NULL;
     }
     return raw_pointer(start + GUARD_BYTES);
+}
+
+void *memory_take_guarded(struct memory_row *row, size_t size, size_t refill_count)
+{
+    size_t stride = (size + GUARD_BYTES - 1) / GUARD_BYTES * GUARD_BYTES + GUARD_BYTES;
+    if (row->count > 0) {
+        RAW_SYSCALL(SYS_madvise, row->next - GUARD_BYTES, GUARD_BYTES, ADVICE_GUARD);
+    } else {
+        size_t row_size = (refill_count - 1) * stride + size;
+        row->next = memory_map_guarded(row_size);
+        if (!row->next)
+            return NULL;
+        row->count = refill_count;
+        if (refill_count > 1)
+            RAW_SYSCALL(SYS_madvise, row->next, row_size, MADV_NOHUGEPAGE);
+    }
+    char *block = row->next;
+    row->next += stride;
+    row->count--;
+    return block;
 }
 
 bool memory_guarded_holds(const void *start, size_t size, const void *address)
