@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -75,6 +76,13 @@ static void start_recording(const struct session *session)
     at_quick_exit(lark_private_note_end);
 }
 
+/* Valgrind reports our probes of memory as the program's errors, and keeps signal 64 for itself. */
+static bool is_under_valgrind(void)
+{
+    const char *libraries = environment_find(environ, "LD_PRELOAD");
+    return libraries && strstr(libraries, "/vgpreload_core-");
+}
+
 void preload_start(void)
 {
     /* A sanitizer calls wrappers before the C library has set up the environment. */
@@ -86,7 +94,7 @@ void preload_start(void)
     real_find_all();
     const char *text = environment_find(environ, SESSION_VARIABLE);
     struct session session;
-    if (text && session_parse(text, &session) && map_memory_owner())
+    if (text && session_parse(text, &session) && !is_under_valgrind() && map_memory_owner())
         start_recording(&session);
     /* A name that this C library lacks must not be the program's first dlerror(). */
     (void)dlerror();

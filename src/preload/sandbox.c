@@ -64,11 +64,20 @@ static void before_seccomp(bool strict, long filter)
         preload_retreat();
 }
 
+/* A tick reads the clock and makes system calls, with every signal blocked, so a trap is fatal. */
+static bool traps_ticks(int option, long mode)
+{
+    return (option == PR_SET_TSC && (int)mode == PR_TSC_SIGSEGV) ||
+           (option == PR_SET_SYSCALL_USER_DISPATCH && mode != PR_SYS_DISPATCH_OFF);
+}
+
 static void before_prctl(long option, long mode, long filter)
 {
     if ((int)option == PR_SET_SECCOMP &&
         (mode == SECCOMP_MODE_STRICT || mode == SECCOMP_MODE_FILTER))
         before_seccomp(mode == SECCOMP_MODE_STRICT, filter);
+    else if (traps_ticks((int)option, mode))
+        before_seccomp(true, 0);
 }
 
 void sandbox_before_syscall(long number, long a, long b, long c)

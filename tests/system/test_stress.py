@@ -22,6 +22,8 @@ PARTLY_SAMPLED = {
     "fork_large.c": "system calls that last many ticks",
     "interrupted_calls.c": "runs so brief that a busy scheduler fits them between ticks",
     "limits.c": "children with no room for a timer or a region",
+    "many_threads.c": "threads that end before their first tick",
+    "trapped_calls.c": "children that forbid sampling",
     "sandboxes.c": "children that forbid sampling",
 }
 
@@ -48,6 +50,7 @@ def test_unharmed_and_sampled(name: str, options: list[str], tmp_path: Path) -> 
     ("handler_jumps.c", "leave_handler", 0.5),
     ("handler_jumps.c", "coroutine", 0.1),
     ("thread_starts.c", "check_mask", 0.2),
+    ("thread_notifications.c", "on_timer", 0.2),
     ("full_descriptors.c", "compute", 0.5),
     ("other_forks.c", "child_work", 0.175),
 ])
