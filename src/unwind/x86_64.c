@@ -63,7 +63,10 @@ bool arch_is_coroutine_exit(struct code_reader *code, uint64_t pc)
     static const uint16_t context[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff};
     /* Go's runtime.goexit, entered past its first byte: nop; call; nop; int3 */
     static const uint16_t goroutine[] = {0x90, 0xe8, ANY4, 0x90, 0xcc};
-    return MATCHES(code, MATCHES(code, pc, endbr64) ? pc + COUNT_OF(endbr64) : pc, context) ||
+    /* Boost.Context's finish, which PHP's fibers use too: xor %rdi, %rdi; call _exit; hlt */
+    static const uint16_t fiber[] = {0x48, 0x31, 0xff, 0xe8, ANY4, 0xf4};
+    uint64_t body = MATCHES(code, pc, endbr64) ? pc + COUNT_OF(endbr64) : pc;
+    return MATCHES(code, body, context) || MATCHES(code, body, fiber) ||
            (code_byte(code, pc) == 0xe8 && MATCHES(code, pc - 1, goroutine));
 }
 

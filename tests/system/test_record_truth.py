@@ -151,6 +151,14 @@ def test_go_stacks_are_whole_in_c_and_in_the_scheduler(tmp_path: Path) -> None:
     assert profile.under("[unwind failed]") < 0.05 * profile.total()
 
 
+def test_stacks_are_whole_in_a_boost_fiber(tmp_path: Path) -> None:
+    profile = record(tmp_path, "php", "-r", """
+        function fibonacci($n) { return $n < 2 ? $n : fibonacci($n - 1) + fibonacci($n - 2); }
+        (new Fiber(fn() => fibonacci(34)))->start();""").profile
+    assert profile.under("execute_ex") > 0.5 * profile.total()
+    assert profile.under("[unwind failed]") < 0.05 * profile.total()
+
+
 def test_unnamed_generated_code_is_told(tmp_path: Path) -> None:
     recording = record(tmp_path, "node", WORKLOADS / "hot.js")
     assert recording.profile.under("[generated code]") > 0.8 * SECOND
