@@ -42,8 +42,8 @@ function(lark_public_library name)
 
   list(TRANSFORM arg_ARCHIVES REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
   add_custom_command(OUTPUT ${name}.o
-    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${name}.o ${objects} ${archives}
-            ${arg_ALSO}
+    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,--force-group-allocation,--build-id=none
+            -o ${name}.o ${objects} ${archives} ${arg_ALSO}
     COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --keep-global-symbol=lark_* ${name}.o
     DEPENDS ${arg_OBJECTS} ${objects} ${arg_ARCHIVES}
     COMMAND_EXPAND_LISTS VERBATIM)
