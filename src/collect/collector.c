@@ -27,7 +27,8 @@ struct collector {
     struct execs execs;
     struct batch batch;
     struct process *processes; /* newest first */
-    uint64_t ended_cpu_ns;
+    uint64_t ended_clocks_ns;
+    uint64_t ended_accounts_ns;
     uint64_t interval_ns;
     size_t compacted_size; /* of the stacks, after the last compaction */
 };
@@ -55,7 +56,8 @@ static void remove_process(struct collector *collector, struct process **link)
 {
     struct process *process = *link;
     *link = process->next;
-    collector->ended_cpu_ns += process->accounted_ns;
+    collector->ended_clocks_ns += process->clock_ns;
+    collector->ended_accounts_ns += process->accounted_ns;
     process_destroy(process);
 }
 
@@ -96,7 +98,7 @@ static int add_region(struct collector *collector, const struct source *source, 
     if (!image)
         return -ENOMEM;
     struct process *process = find_process(collector, view_process(view)->pid);
-    if (process) {
+    if (process && !process_has_lost_pid(process, pidfd)) {
         process_replace_image(process, image, &collector->batch);
         if (pidfd >= 0)
             close(pidfd);
@@ -295,9 +297,13 @@ void collector_show_heaps(struct collector *collector, struct sink *sink)
             sink->take_heap(sink, &process->image->heap);
 }
 
-uint64_t collector_ended_cpu_ns(const struct collector *collector)
+struct collector_times collector_times(const struct collector *collector)
 {
-    return collector->ended_cpu_ns;
+    struct collector_times times = {collector->ended_clocks_ns, collector->ended_clocks_ns,
+                                    collector->ended_accounts_ns};
+    for (const struct process *process = collector->processes; process; process = process->next)
+        times.clocks_ns += process->clock_ns;
+    return times;
 }
 
 void collector_charge_unprofiled(struct collector *collector, const char *process, uint64_t cpu_ns)

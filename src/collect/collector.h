@@ -22,9 +22,9 @@ void collector_destroy(struct collector *collector);
 /* Where sinks are attached. */
 struct pipeline *collector_pipeline(struct collector *collector);
 
-/* Takes a region that another process sent. A second one from the same pid means that it has called
- * exec. Closes `pidfd`, which is negative if there is none, and leaves `memfd` to the caller.
- * Returns 0, -EPROTO if it is not a sealed region, or another negative errno. */
+/* Takes a region that another process sent. A second one from the same process means that it has
+ * called exec. Closes `pidfd`, which is negative if there is none, and leaves `memfd` to the
+ * caller. Returns 0, -EPROTO if it is not a sealed region, or another negative errno. */
 int collector_add_process(struct collector *collector, int memfd, int pidfd,
                           struct view_process identity);
 
@@ -78,8 +78,14 @@ struct process *collector_next_running(struct collector *collector, struct proce
  * drain. Flush first, or the blocks whose samples are held back are under [lost]. */
 void collector_show_heaps(struct collector *collector, struct sink *sink);
 
-/* The CPU time accounted for in processes that have ended or been let go of. */
-uint64_t collector_ended_cpu_ns(const struct collector *collector);
+/* Sums of CPU time over processes. Those that have been let go of count as ended. */
+struct collector_times {
+    uint64_t clocks_ns; /* the kernel's clocks of all, as last read */
+    uint64_t ended_clocks_ns;
+    uint64_t ended_accounts_ns; /* what has been delivered */
+};
+
+struct collector_times collector_times(const struct collector *collector);
 
 /* Delivers CPU time that the kernel counted and no process's own account holds. */
 void collector_charge_unprofiled(struct collector *collector, const char *process, uint64_t cpu_ns);

@@ -9,7 +9,7 @@
 
 /* The longest that the dynamic linker is expected to take, and a drain to be late. */
 #define PATIENCE_NS (10 * NS_PER_S)
-/* At the end, a program younger than this that shows no obstacle may just be on its way. */
+/* At the end, a living program younger than this that shows no obstacle may be on its way. */
 #define STARTING_NS NS_PER_S
 
 enum { MAX_WAITS = 1024 };
@@ -50,7 +50,8 @@ static void give_up_on_oldest(struct execs *execs, uint64_t now_ns)
 {
     const struct exec_wait *wait = &execs->waits.items[0];
     const char *reason = find_reason(&wait->announcement);
-    if (reason || now_ns > wait->since_ns + STARTING_NS) {
+    bool lives = clock_read_ns(clock_of_process((pid_t)wait->announcement.pid)) > 0;
+    if (reason || !lives || now_ns > wait->since_ns + STARTING_NS) {
         char subject[PATH_MAX];
         snprintf(subject, sizeof subject, "%s %s", reason ? reason : "unknown",
                  wait->announcement.path);

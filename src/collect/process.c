@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -88,6 +89,13 @@ static bool pidfd_was_reaped(int pidfd)
     return pidfd_send_signal(pidfd, 0, NULL, 0) < 0 && errno == ESRCH;
 }
 
+bool process_has_lost_pid(const struct process *process, int pidfd)
+{
+    /* In this order, or one process could be reaped between the two questions. */
+    bool was_reaped = process->pidfd < 0 ? process->has_ended : pidfd_was_reaped(process->pidfd);
+    return was_reaped && pidfd >= 0 && !pidfd_was_reaped(pidfd);
+}
+
 void process_look(struct process *process, uint64_t now_ns)
 {
     uint64_t interval_ns = (now_ns - process->first_seen_ns) / 4;
@@ -116,7 +124,6 @@ static void deliver_under_mark(struct process *process, enum frame_mark mark, st
     struct labels labels;
     labels_start(&labels, (uint32_t)process->pid, 0);
     labels_add(&labels, "process", process_name(process));
-    sample.time_ns = image->read_ns;
     sample.stack = image_mark_stack(image, mark);
     sample.labels = &labels;
     pipeline_deliver(image->pipeline, &sample);
@@ -194,7 +201,8 @@ static void take_time_counters(struct process *process)
     pipeline_note(process->image->pipeline, "disabled_ns", NULL, disabled_ns);
     if (cpu_ns || wall_ns)
         deliver_under_mark(process, MARK_LOST,
-                           (struct sample){.quality = QUALITY_LOST,
+                           (struct sample){.time_ns = process->image->read_ns,
+                                           .quality = QUALITY_LOST,
                                            .values[VALUE_CPU_NS] = (int64_t)cpu_ns,
                                            .values[VALUE_WALL_NS] = (int64_t)wall_ns});
 }
@@ -238,6 +246,10 @@ size_t process_drain(struct process *process, struct batch *batch, bool last)
     take_time_counters(process);
     allocations_end_drain(image);
     take_counts(image);
+    if (process->clock_ns != process->noted_clock_ns)
+        shortfall_note(&process->shortfall, image->read_ns,
+                       process->clock_ns - MIN(process->clock_ns, process->accounted_ns));
+    process->noted_clock_ns = process->clock_ns;
     return words;
 }
 
@@ -245,13 +257,19 @@ size_t process_drain(struct process *process, struct batch *batch, bool last)
 static uint64_t settle_until(struct process *process, uint64_t clock_ns)
 {
     image_release_samples(process->image, true);
+    struct shortfall parts = process->shortfall;
+    process->shortfall = (struct shortfall){0};
     if (clock_ns <= process->accounted_ns)
         return 0;
     uint64_t owed_ns = clock_ns - process->accounted_ns;
     process->accounted_ns = clock_ns;
-    deliver_under_mark(
-        process, MARK_UNSAMPLED,
-        (struct sample){.quality = QUALITY_UNSAMPLED, .values[VALUE_CPU_NS] = (int64_t)owed_ns});
+    shortfall_divide(&parts, process->image->read_ns, owed_ns);
+    for (size_t i = 0; i < parts.count; i++)
+        deliver_under_mark(
+            process, MARK_UNSAMPLED,
+            (struct sample){.time_ns = parts.points[i].time_ns,
+                            .quality = QUALITY_UNSAMPLED,
+                            .values[VALUE_CPU_NS] = (int64_t)parts.points[i].cpu_ns});
     return owed_ns;
 }
 

@@ -6,6 +6,7 @@
 
 #include "collect/execs.h"
 #include "collect/image.h"
+#include "collect/shortfall.h"
 
 struct process {
     struct image *image; /* the latest */
@@ -22,6 +23,8 @@ struct process {
     uint64_t clock_ns;      /* the latest reading, less the base */
     uint64_t accounted_ns;
     uint64_t advanced_ns; /* settled while its threads ran, which may yet report it themselves */
+    struct shortfall shortfall;        /* since it was last settled */
+    uint64_t noted_clock_ns;           /* the reading that was last noted there */
     char successor[REGION_NAME_BYTES]; /* the program that it is becoming by exec, if any */
 
     struct process *next; /* the collector's */
@@ -35,6 +38,9 @@ void process_destroy(struct process *process);
 
 /* Finishes with the current image, and goes on with the one that exec has put in its place. */
 void process_replace_image(struct process *process, struct image *image, struct batch *batch);
+
+/* Whether its pid has passed to another process, that of `pidfd`, which may be negative. */
+bool process_has_lost_pid(const struct process *process, int pidfd);
 
 /* The name of the program that it runs. */
 const char *process_name(const struct process *process);

@@ -1,5 +1,6 @@
 #include "collect/program.h"
 
+#include <dlfcn.h>
 #include <gelf.h>
 #include <limits.h>
 #include <link.h>
@@ -26,11 +27,23 @@ static bool gains_rights(int fd, const struct view_process *process)
            (process->uid != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
 }
 
+/* Any other belongs to another C library, or to a glibc that may be too old for our libraries. The
+ * wrappers judge a child by the same rule. */
+static bool is_our_linker(const char *path)
+{
+    Dl_info linker;
+    struct stat ours, theirs;
+    if (!dladdr((const void *)_r_debug.r_ldbase, &linker)) // NOLINT(performance-no-int-to-ptr)
+        return true;
+    return stat(linker.dli_fname, &ours) == 0 && stat(path, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 static enum program_obstacle inspect_linker(int fd, const GElf_Phdr *segment)
 {
     char path[256] = "";
     bool is_read = pread(fd, path, sizeof path - 1, (off_t)segment->p_offset) > 0;
-    return is_read && strstr(path, "ld-musl") ? PROGRAM_FOREIGN : PROGRAM_NO_OBSTACLE;
+    return is_read && !is_our_linker(path) ? PROGRAM_FOREIGN : PROGRAM_NO_OBSTACLE;
 }
 
 static enum program_obstacle inspect_elf(int fd, Elf *elf)

@@ -4,4 +4,4 @@
 #include "collect/collector.h"
 
 /* Call it with the session in our environment, after collector_look(). */
-void daemons_note(struct collector *collector, pid_t command);
+void daemons_note(struct collector *collector);

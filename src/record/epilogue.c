@@ -22,7 +22,7 @@ static void print_cpu_time(FILE *out, const struct profile *profile, int64_t sam
         const char *key;
         const char *words;
     } rests[] = {
-        {"unsampled_ns", "between samples"},
+        {"unsampled_ns", "that no sample caught"},
         {"lost_ns", "lost"},
         {"unprofiled_ns", "in exits and unprofiled programs"},
         {"disabled_ns", "with profiling disabled"},

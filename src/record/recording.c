@@ -12,6 +12,7 @@
 #include "record/preloading.h"
 #include "record/progress.h"
 #include "record/rate.h"
+#include "record/reckoning.h"
 #include "record/relay.h"
 #include "record/scratch.h"
 #include "record/tap.h"
@@ -50,8 +51,8 @@ struct recording {
     uint64_t next_word_ns; /* when to show the naming's progress again */
     bool has_exited;
     int status;
-    uint64_t kernel_cpu_ns; /* of the command and what it waited for */
-    uint64_t ended_cpu_ns;  /* the collector's figure at that point */
+    struct reckoning reckoning;
+    enum program_obstacle obstacle; /* to profiling the command itself */
     bool has_failed;
     bool perf_denied;
 };
@@ -96,10 +97,24 @@ static void open_tally(struct recording *recording)
         options->tap->begin(options->tap);
 }
 
+/* Call it just after catching up. */
+static void open_tally_late(struct recording *recording)
+{
+    reckoning_start_late(&recording->reckoning, recording->collector, recording->pid);
+    open_tally(recording);
+}
+
 static void end_delay(void *context)
 {
-    recording_catch_up(context);
-    open_tally(context);
+    struct recording *recording = context;
+    recording_catch_up(recording);
+    open_tally_late(recording);
+}
+
+static void close_reckoning(struct recording *recording, const struct rusage *usage)
+{
+    reckoning_close(&recording->reckoning, recording->collector, recording->pid, usage,
+                    basename(recording->options->command[0]));
 }
 
 static void note_command(char *const *command, struct profile *profile)
@@ -132,12 +147,8 @@ static void add_notes(const struct recording *recording, struct profile *profile
         profile_add_note(profile, "delay_ns", "%" PRIu64, options->delay_ns);
     if (recording->has_exited)
         profile_add_note(profile, "exit_status", "%d", recording->status);
-    if (recording->kernel_cpu_ns) {
-        uint64_t daemons_ns =
-            collector_ended_cpu_ns(recording->collector) - recording->ended_cpu_ns;
-        profile_add_note(profile, "kernel_cpu_ns", "%" PRIu64,
-                         recording->kernel_cpu_ns + daemons_ns);
-    }
+    profile_add_note(profile, "kernel_cpu_ns", "%" PRIu64,
+                     reckoning_kernel_ns(&recording->reckoning, recording->collector));
 }
 
 static void show_naming(void *context, size_t done, size_t total)
@@ -205,9 +216,11 @@ static void finish(void *context)
     listener_close(recording->listener);
     recording->listener = NULL;
     if (!recording->tally)
-        open_tally(recording);
+        open_tally_late(recording);
     if (recording->has_exited)
-        daemons_note(recording->collector, recording->pid);
+        daemons_note(recording->collector);
+    else
+        close_reckoning(recording, NULL);
     /* The heaps of processes that run on are about to go, and a tap's last profile needs them. */
     for (struct sink *sink = collector_pipeline(recording->collector)->sinks; sink;
          sink = sink->next)
@@ -252,21 +265,6 @@ static void show_progress(void *context)
                    recording->start_ns + (seconds + 1) * NS_PER_S);
 }
 
-static uint64_t timeval_to_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
-/* Sets the kernel's figure for the whole run against ours, and shows what ours lacks. */
-static void reconcile(struct recording *recording, const struct rusage *usage)
-{
-    recording->kernel_cpu_ns = timeval_to_ns(usage->ru_utime) + timeval_to_ns(usage->ru_stime);
-    recording->ended_cpu_ns = collector_ended_cpu_ns(recording->collector);
-    if (recording->kernel_cpu_ns > recording->ended_cpu_ns)
-        collector_charge_unprofiled(recording->collector, basename(recording->options->command[0]),
-                                    recording->kernel_cpu_ns - recording->ended_cpu_ns);
-}
-
 static void on_exit_of_command(void *context)
 {
     struct recording *recording = context;
@@ -282,21 +280,27 @@ static void on_exit_of_command(void *context)
         recording->loop.stopped = true;
         return;
     }
-    /* The kernel does not say how much of its figure fell within a delay. */
-    if (!recording->options->delay_ns)
-        reconcile(recording, &usage);
+    if (recording->tally)
+        close_reckoning(recording, &usage);
     if (!recording->options->wait_for_daemons)
         finish(recording);
 }
 
-static void warn_if_static(const struct recording_options *options)
+static enum program_obstacle inspect_command(const char *name)
 {
     struct view *view = view_of_self();
-    if (view && !options->quiet && program_inspect(view, options->command[0]) == PROGRAM_STATIC)
+    enum program_obstacle obstacle = view ? program_inspect(view, name) : PROGRAM_NO_OBSTACLE;
+    view_release(view);
+    return obstacle;
+}
+
+static void warn_if_static(const struct recording *recording)
+{
+    const struct recording_options *options = recording->options;
+    if (!options->quiet && recording->obstacle == PROGRAM_STATIC)
         options->complain("%s is statically linked, so only the programs that it starts can be "
                           "sampled. " WARNINGS_STATIC_ADVICE,
                           options->command[0]);
-    view_release(view);
 }
 
 static int start_wall(struct recording *recording)
@@ -328,7 +332,9 @@ static bool prepare(struct recording *recording)
     error = listener_open(&recording->loop, recording->collector, &session, &recording->listener);
     if (error)
         return fail(recording, "listen for", "the command's processes", error);
-    error = preloading_prepare(&session);
+    recording->obstacle = inspect_command(options->command[0]);
+    /* Another dynamic linker would complain of our library, or refuse to run the command. */
+    error = recording->obstacle == PROGRAM_FOREIGN ? 0 : preloading_prepare(&session);
     if (error) {
         char subject[96];
         snprintf(subject, sizeof subject, "%s, which belongs with this program",
@@ -364,7 +370,7 @@ static void start_timers(struct recording *recording)
 static int run(struct recording *recording, const struct heritage *heritage)
 {
     const struct recording_options *options = recording->options;
-    warn_if_static(options);
+    warn_if_static(recording);
     recording->start_ns = clock_now_ns();
     if (!options->delay_ns)
         open_tally(recording);

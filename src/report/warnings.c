@@ -114,8 +114,8 @@ static void warn_of_programs(const struct warner *warner)
         {"static", "statically linked. " WARNINGS_STATIC_ADVICE},
         {"setuid", "setuid or otherwise privileged, so the dynamic linker ignores LD_PRELOAD. "
                    "Record a plain copy, or record as the user that it becomes."},
-        {"environment", "started with a cleared environment. Pass on the variables LD_PRELOAD and "
-                        "STACKLARK_SESSION."},
+        {"environment", "started with a cleared environment, or another LD_PRELOAD. Pass on "
+                        "STACKLARK_SESSION, and add to LD_PRELOAD instead of replacing it."},
         {"unreachable", "started as a user or in a root from which our libraries cannot be read. "
                         "Install Stacklark where that user can read it."},
         {"foreign", "built for another processor or C library. Build it for this system's glibc."},
@@ -141,8 +141,8 @@ static void warn_of_processes(const struct warner *warner)
     struct listing sandboxed = list_subjects(warner, "sandboxed_process", NULL);
     if (sandboxed.count)
         warn(warner,
-             "Sampling stopped in %s, which installed a seccomp filter that could have killed it "
-             "for our system calls. Turn its sandbox off while recording.",
+             "Sampling stopped in %s, which installed a seccomp filter or another trap that could "
+             "have killed it for our system calls. Turn its sandbox off while recording.",
              listing_end(&sandboxed));
 }
 
@@ -184,38 +184,44 @@ static void warn_of_counts(const struct warner *warner)
     }
 }
 
-static void warn_of_few_samples(const struct warner *warner)
+static void warn_of_unseen_time(const struct warner *warner, bool has_named_programs)
 {
-    int64_t samples = total(warner, "samples");
     int64_t unsampled_ns = total(warner, "unsampled_ns");
     int64_t unprofiled_ns = total(warner, "unprofiled_ns");
-    const struct profile *profile = warner->profile;
-    if (profile->type_count == 0 ||
-        strcmp(profile_text(profile, profile->types[profile->default_type].name), "cpu") != 0)
-        return;
-    if (samples == 0 && profile_note(profile, "delay_ns", NULL) && warner->cpu_ns == 0)
-        warn(warner, "No samples: nothing ran after the delay of %s. Shorten --delay.",
-             time_text(total(warner, "delay_ns")).text);
-    else if (samples < FEW_SAMPLES && warner->cpu_ns < (int64_t)(FEW_SAMPLES * 10 * NS_PER_MS))
-        warn(warner,
-             "%s: the run used only %s of CPU time. Give it more work or raise --rate; to see "
-             "where it waits, record with --wall.",
-             samples ? "Too few samples to trust" : "No samples", time_text(warner->cpu_ns).text);
-    else if (unsampled_ns > warner->cpu_ns / 10)
+    if (unsampled_ns > warner->cpu_ns / 10)
         warn(warner,
              "No sample caught %s of the CPU time, which is under [unsampled]: threads and "
              "processes that end within a few periods, the loading of programs, or programs that "
              "could not be profiled. A higher --rate sees more of short-lived ones.",
              quantity_format_share(unsampled_ns, warner->cpu_ns).text);
-    else if (samples == 0)
-        warn(warner, "No samples: all %s of CPU time went to programs that were not profiled.",
-             time_text(warner->cpu_ns).text);
-    else if (unprofiled_ns > warner->cpu_ns / 10 &&
-             !profile_note(profile, "unprofiled_program", NULL))
+    if (unprofiled_ns > warner->cpu_ns / 10 && !has_named_programs)
         warn(warner,
              "%s of the CPU time is known only from the kernel's total: the ending of processes, "
-             "or processes that could not reach the tool because of a limit or a sandbox.",
+             "or processes that were not profiled because of a limit or a sandbox.",
              quantity_format_share(unprofiled_ns, warner->cpu_ns).text);
+}
+
+static void warn_of_few_samples(const struct warner *warner)
+{
+    const struct profile *profile = warner->profile;
+    if (profile->type_count == 0 ||
+        strcmp(profile_text(profile, profile->types[profile->default_type].name), "cpu") != 0)
+        return;
+    int64_t samples = total(warner, "samples");
+    bool has_named_programs = profile_note(profile, "unprofiled_program", NULL);
+    if (samples == 0 && profile_note(profile, "delay_ns", NULL) && warner->cpu_ns == 0)
+        warn(warner, "No samples: nothing ran after the delay of %s. Shorten --delay.",
+             time_text(total(warner, "delay_ns")).text);
+    else if (samples == 0 && has_named_programs)
+        warn(warner, "No samples: the %s of CPU time went to programs that were not profiled.",
+             time_text(warner->cpu_ns).text);
+    else if (samples < FEW_SAMPLES && warner->cpu_ns < (int64_t)(FEW_SAMPLES * 10 * NS_PER_MS))
+        warn(warner,
+             "%s: the run used only %s of CPU time. Give it more work or raise --rate; to see "
+             "where it waits, record with --wall.",
+             samples ? "Too few samples to trust" : "No samples", time_text(warner->cpu_ns).text);
+    else
+        warn_of_unseen_time(warner, has_named_programs);
 }
 
 static void warn_of_rate(const struct warner *warner)

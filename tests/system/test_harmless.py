@@ -60,7 +60,7 @@ def test_child_of_a_user_who_cannot_read_the_library(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("scripted", [False, True], ids=["binary", "script"])
-@pytest.mark.parametrize("way", WAYS_TO_START)
+@pytest.mark.parametrize("way", [*WAYS_TO_START, "command"])
 def test_child_of_another_c_library(way: str, scripted: bool, tmp_path: Path) -> None:
     program = tmp_path / "foreign"
     output_of("musl-gcc", "-x", "c", "-o", program, "-", input="""
@@ -71,10 +71,17 @@ def test_child_of_another_c_library(way: str, scripted: bool, tmp_path: Path) ->
         program = tmp_path / "script"
         program.write_text(f"#! {tmp_path}/foreign -x\n")
         program.chmod(0o755)
-    recording = record(tmp_path, starter(), way, program.name if way.endswith("p") else program,
+    start = [] if way == "command" else [str(starter()), way]
+    recording = record(tmp_path, *start, program.name if way.endswith("p") else program,
                        env={"PATH": f"/nowhere:{tmp_path}:/usr/bin"})
     assert (recording.status, recording.stdout) == (0, "alone\n"), recording.stderr
     assert any(program.name in comment for comment in recording.profile.comments)
+
+
+def test_valgrind_has_nothing_to_say_of_us(tmp_path: Path) -> None:
+    recording = record(tmp_path, "sh", "-c", "valgrind -q --error-exitcode=9 true 2>&1")
+    assert (recording.status, recording.stdout) == (0, "")
+    assert "Could not profile" in recording.stderr
 
 
 def test_mild_seccomp_filter_keeps_being_profiled(tmp_path: Path) -> None:

@@ -99,6 +99,53 @@ def test_a_daemon_that_never_reported_is_named(tmp_path: Path) -> None:
                      words(record(tmp_path, static, "daemon", "rest=3").stderr))
 
 
+def test_an_empty_profile_blames_the_program_that_was_not_profiled(tmp_path: Path) -> None:
+    told = words(record(tmp_path, "env", "LD_PRELOAD=libm.so.6", "true").stderr)
+    assert "another LD_PRELOAD" in told and "not profiled" in told and "more work" not in told
+
+
+def test_a_brief_child_that_cannot_reach_the_tool_is_named(tmp_path: Path) -> None:
+    recording = record(tmp_path, "env", "STACKLARK_SESSION=spoilt", steps_program(), "work=0.02")
+    assert f"{steps_program()}: no profiler reported" in words(recording.stderr)
+
+
+def test_time_that_no_sample_caught_is_dated_when_it_was_spent(tmp_path: Path) -> None:
+    static = compile_program("programs/steps.c", "-D_GNU_SOURCE", "-static")
+    profile = record(tmp_path, "env", static, "work=0.4", "rest=1.5").profile
+    rest_began_ns = int(profile.message.duration_nanos) - SECOND
+    assert profile.total(where=lambda row: int(row.labels["time"]) < rest_began_ns) > 0.3 * SECOND
+    assert profile.total() == pytest.approx(0.4 * SECOND, rel=0.1)
+
+
+def test_the_time_of_an_orphan_is_in_the_kernels_figure(tmp_path: Path) -> None:
+    """Init waits for it, so the command's own figure knows nothing of it."""
+    profile = record(tmp_path, "sh", "-c", '("$0" work=0.3 &) | cat; sleep 0.1',
+                     steps_program()).profile
+    assert kernel_ns(profile) == pytest.approx(0.3 * SECOND, rel=0.15)
+
+
+def test_a_delay_and_a_duration_bound_the_kernels_figure(tmp_path: Path) -> None:
+    static = compile_program("programs/steps.c", "-D_GNU_SOURCE", "-static")
+    profile = record(tmp_path, static, "work=0.1", "rest=2", "work=0.2",
+                     options=["--delay", "1.5s"]).profile
+    assert profile.total() == kernel_ns(profile) == pytest.approx(0.2 * SECOND, rel=0.2)
+    profile = record(tmp_path, static, "work=0.1", "rest=2", "work=0.2",
+                     options=["--duration", "1.5s"]).profile
+    assert profile.total() == kernel_ns(profile) == pytest.approx(0.1 * SECOND, rel=0.25)
+
+
+def test_a_reused_pid_is_another_process(tmp_path: Path) -> None:
+    unshare = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    program = compile_program("programs/same_pid.c", "-D_GNU_SOURCE")
+    if run(*unshare, program, "1").returncode != 0:
+        pytest.skip("a pid cannot be chosen here")
+    output_of(*unshare, STACKLARK, "record", program, "5", cwd=tmp_path)
+    profile = read_profile(tmp_path / "stacklark.pb.gz")
+    assert profile.notes["processes"] == "6"
+    assert profile.under("child_work") > 0.15 * SECOND
+    assert profile.total() == pytest.approx(0.25 * SECOND, rel=0.15)
+
+
 def test_a_stripped_program_is_told(tmp_path: Path) -> None:
     stripped = compile_program("programs/steps.c", "-D_GNU_SOURCE", "-s")
     assert re.search(r"steps \(\d+\.\d% of the profile\) is stripped.* -g",

@@ -245,7 +245,7 @@ static void accounts_for_the_whole_clock_across_exec(void **state)
     assert_int_equal(fake_total(profile, VALUE_SAMPLES), 2);
     assert_int_equal(profile_note_total(profile, "lost_samples"), 2);
     assert_int_equal(profile_note_total(profile, "processes"), 1);
-    assert_int_equal(collector_ended_cpu_ns(collector), 16 * TICK_NS);
+    assert_int_equal(collector_times(collector).ended_accounts_ns, 16 * TICK_NS);
 }
 
 static void intervals_add_up_to_the_whole(void **state)

@@ -52,7 +52,7 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
         {"samples=0;unsampled_ns=2000000;", "No samples", "--wall"},
         {"samples=3;whole_ns=12000000;", "Too few", "more work"},
         {"samples=0;delay_ns=5000000000;", "5.00 s", "--delay"},
-        {"samples=0;unprofiled_ns=900000000;", "900 ms", "not profiled"},
+        {"samples=0;unprofiled_ns=900000000;", "100.0%", "not profiled"},
         {HEALTHY "unsampled_ns=1000000000;", "50.0%", "--rate"},
         {HEALTHY "unprofiled_ns=1000000000;", "50.0%", "limit or a sandbox"},
         {HEALTHY "asked_period_ns=250000;", "250 Hz, not the 4000 Hz", "totals are true"},

@@ -1,0 +1,55 @@
+#include "record/reckoning.h"
+
+#include "base/clock.h"
+#include "record/census.h"
+
+#include <stdlib.h>
+
+static uint64_t timeval_to_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+static uint64_t surplus(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* The clocks of the processes that the collector still follows are on both sides, and left out. An
+ * orphan's time goes to init, so the kernel's side may well be the smaller. */
+static struct excess measure(struct collector *collector, pid_t command, const struct rusage *usage)
+{
+    uint64_t kernel_ns =
+        usage ? timeval_to_ns(usage->ru_utime) + timeval_to_ns(usage->ru_stime) : 0;
+    struct census census = census_take(collector, usage ? 0 : command);
+    for (size_t i = 0; i < census.entries.count; i++) {
+        const struct census_entry *entry = &census.entries.items[i];
+        kernel_ns += entry->reaped_ns + (entry->is_known ? 0 : entry->own_ns);
+    }
+    free(census.entries.items);
+    struct collector_times times = collector_times(collector);
+    return (struct excess){surplus(kernel_ns, times.ended_clocks_ns),
+                           surplus(kernel_ns, times.ended_accounts_ns)};
+}
+
+void reckoning_start_late(struct reckoning *reckoning, struct collector *collector, pid_t command)
+{
+    reckoning->clocks_at_start_ns = collector_times(collector).clocks_ns;
+    reckoning->at_start = measure(collector, command, NULL);
+}
+
+void reckoning_close(struct reckoning *reckoning, struct collector *collector, pid_t command,
+                     const struct rusage *usage, const char *name)
+{
+    reckoning->at_end = measure(collector, command, usage);
+    uint64_t owed_ns =
+        surplus(reckoning->at_end.over_accounts_ns, reckoning->at_start.over_accounts_ns);
+    if (owed_ns)
+        collector_charge_unprofiled(collector, name, owed_ns);
+}
+
+uint64_t reckoning_kernel_ns(const struct reckoning *reckoning, const struct collector *collector)
+{
+    return collector_times(collector).clocks_ns - reckoning->clocks_at_start_ns +
+           surplus(reckoning->at_end.over_clocks_ns, reckoning->at_start.over_clocks_ns);
+}
