@@ -3,11 +3,23 @@
 #include "preload/preload.h"
 #include "preload/real.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+
+/* The agent has megabytes of tables. The kernel may join them to a mapping of the program's. */
+static uintptr_t past_agent(uintptr_t address)
+{
+    struct dl_find_object agent;
+    if (_dl_find_object(lark_private_owns, &agent) < 0 || address < (uintptr_t)agent.dlfo_map_start)
+        return address;
+    return MAX(address, roundup((uintptr_t)agent.dlfo_map_end, getauxval(AT_PAGESZ)));
+}
 
 /* Returns the size of the program's own mappings, which it locks if asked to. */
 static uint64_t visit_mappings(FILE *maps, bool locks, unsigned lock_flags)
@@ -17,8 +29,9 @@ static uint64_t visit_mappings(FILE *maps, bool locks, unsigned lock_flags)
     rewind(maps);
     while (fscanf(maps, "%39s%*[^\n]", range) == 1) {
         char *dash;
-        uintptr_t start = strtoul(range, &dash, 16), end = strtoul(dash + 1, NULL, 16);
-        if (lark_private_owns((const void *)start))
+        uintptr_t start = past_agent(strtoul(range, &dash, 16));
+        uintptr_t end = strtoul(dash + 1, NULL, 16);
+        if (start >= end || lark_private_owns((const void *)start))
             continue;
         total_bytes += end - start;
         /* Like mlockall, pass over what cannot be locked. */
