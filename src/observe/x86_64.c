@@ -195,6 +195,8 @@ struct reach {
     uint64_t entries[MAX_FOLLOWED_FUNCTIONS];
     size_t count;
     bool is_open; /* there may be others */
+    uint64_t callee;
+    bool has_passed_callee; /* in code that no table describes */
 };
 
 static void reach_add(struct reach *reach, uint64_t entry)
@@ -232,23 +234,31 @@ static bool follow_stub(struct reach *reach, uint64_t entry)
     return flow == JUMPS_BY_POINTER;
 }
 
+/* Code with no table, such as Go's, is taken to end where no branch leads further. */
 static void follow_function(struct reach *reach, uint64_t entry)
 {
     uint64_t start;
     uint64_t end;
-    if (!calls_find_function(reach->code.target, entry, &start, &end) ||
-        end - start > MAX_FOLLOWED_BYTES) {
-        reach->is_open = true;
-        return;
+    bool has_table = calls_find_function(reach->code.target, entry, &start, &end);
+    if (!has_table) {
+        start = entry;
+        end = entry + 1;
     }
     struct instruction in;
     for (uint64_t address = start; address < end; address = in.next) {
         enum flow flow = read_instruction(&reach->code, address, &in);
+        reach->is_open |= flow == JUMPS_BY_POINTER;
+        if (flow == NOT_UNDERSTOOD || end - start > MAX_FOLLOWED_BYTES) {
+            reach->is_open = true;
+            return;
+        }
+        if (!has_table && (flow == FLOWS_ON || flow == BRANCHES))
+            end = MAX(end, in.next + 1);
+        if (!has_table && flow == BRANCHES && destination(&in) - start < MAX_FOLLOWED_BYTES)
+            end = MAX(end, destination(&in) + 1);
         if ((flow == JUMPS || flow == BRANCHES) && destination(&in) - start >= end - start)
             reach_add(reach, destination(&in));
-        reach->is_open |= flow == JUMPS_BY_POINTER || flow == NOT_UNDERSTOOD;
-        if (flow == NOT_UNDERSTOOD)
-            return;
+        reach->has_passed_callee |= reach->callee - address < in.next - address;
     }
 }
 
@@ -272,19 +282,19 @@ static bool follow_call(struct reach *reach, uint64_t return_address)
 enum calls_verdict calls_judge(const struct unwind_target *target, uint64_t return_address,
                                uint64_t callee)
 {
-    struct reach reach = {.code.target = target};
+    struct reach reach = {.code.target = target, .callee = callee};
     uint64_t start = 0;
     uint64_t end = 0;
     if (!follow_call(&reach, return_address))
         return CALLS_NEVER;
-    /* A callee in generated code is none of the functions that a table describes. */
-    if (!calls_find_function(target, callee, &start, &end))
-        reach.is_open |= target->find_module(target->context, callee) != NULL;
+    calls_find_function(target, callee, &start, &end);
     for (size_t i = 0; i < reach.count; i++) {
         if (reach.entries[i] - start < end - start)
             return CALLS_SURELY;
         if (!follow_stub(&reach, reach.entries[i]))
             follow_function(&reach, reach.entries[i]);
+        if (reach.has_passed_callee)
+            return CALLS_SURELY;
     }
     return reach.is_open ? CALLS_PERHAPS : CALLS_NEVER;
 }

@@ -16,7 +16,7 @@ static const struct table_column columns[] = {
 
 /* Strings of the profile, compared as bytes. */
 struct cause {
-    uint32_t function; /* the innermost that is the program's own */
+    uint32_t function; /* the innermost that is the program's own, or else the leaf */
     uint32_t callee;   /* of that */
     uint32_t system_call;
     uint32_t lock;
@@ -43,7 +43,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 static bool is_plumbing(const struct profile *profile, const struct frames *frames)
 {
     static const char *const modules[] = {"libc.so", "ld-linux", "libstdc++.so", "libc++.so"};
-    static const char *const functions[] = {"[", "std::", "<std::", "core::", "__gthread_"};
+    static const char *const functions[] = {
+        "[", "std::", "<std::", "core::", "__gthread_", "runtime.", "runtime/", "syscall."};
     uint32_t mapping = profile->locations.items[frames->location].mapping;
     const char *module = basename(profile_text(profile, profile->mappings.items[mapping].file));
     return starts_with_any(module, modules, COUNT_OF(modules)) ||
@@ -65,11 +66,15 @@ static struct cause cause_of(const struct profile *profile, struct profile_row r
         .holder = label_text(profile, row.labels, "lark_holder"),
         .holder_tid = label_text(profile, row.labels, "lark_holder_tid"),
     };
+    uint32_t callee = 0;
     for (struct frames frames = frames_of(profile, row.stack); frames_next(&frames);) {
-        cause.callee = cause.function;
-        cause.function = frames.name;
-        if (!is_plumbing(profile, &frames))
+        if (!is_plumbing(profile, &frames)) {
+            cause.function = frames.name;
+            cause.callee = callee;
             break;
+        }
+        cause.function = callee ? cause.function : frames.name;
+        callee = frames.name;
     }
     return cause;
 }

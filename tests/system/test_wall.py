@@ -138,6 +138,16 @@ def test_waits_in_odd_places_have_whole_stacks(tmp_path: Path) -> None:
             if "raise" in row.names} == {"[stopped]"}
 
 
+@needs_x86
+def test_go_has_no_tables_and_still_gets_its_true_callers(tmp_path: Path) -> None:
+    output_of("go", "build", "-o", tmp_path / "naps", ROOT / "tests/programs/naps.go")
+    recording = record_wall(tmp_path, "./naps")
+    assert_wall(recording.profile, "main.napInGo", 0.3 * SECOND)
+    assert all("runtime.entersyscall" not in row.names and "main.main" in row.names
+               for row in blocked(recording.profile, "main.napInGo"))
+    assert re.search(r"main.napInGo +syscall.Nanosleep", recording.stderr)
+
+
 def test_short_waits_are_weighed_and_never_interrupted(tmp_path: Path) -> None:
     recording = record_wall(tmp_path, program("wait_kinds"), "undisturbed")
     profile, truth = recording.profile, printed(recording.stdout)
