@@ -28,6 +28,34 @@ static bool make_room(struct history *history, const struct sample *sample)
     return true;
 }
 
+/* Samples come nearly in order, but the waits of a whole second come thread by thread. */
+static size_t position_for(const struct history *history, uint64_t time_ns)
+{
+    size_t low = 0;
+    size_t high = history->ring.count - 1;
+    for (size_t probe = high - 1; low < high; probe = low + (high - low) / 2) {
+        if (history_at(history, probe)->time_ns > time_ns)
+            high = probe;
+        else
+            low = probe + 1;
+    }
+    return low;
+}
+
+/* Moves the samples from `position` on up by one, into the free newest position. */
+static void open_gap(struct history *history, size_t position)
+{
+    struct sample **first = history->ring.items;
+    struct sample **gap = slot_at(history, position);
+    struct sample **end = slot_at(history, history->ring.count - 1);
+    if (end < gap) {
+        memmove(first + 1, first, (size_t)(end - first) * sizeof(struct sample *));
+        end = first + history->ring.count - 1;
+        *first = *end;
+    }
+    memmove(gap + 1, gap, (size_t)(end - gap) * sizeof(struct sample *));
+}
+
 void history_add(struct history *history, const struct sample *sample)
 {
     struct sample *copy = sample_copy(sample);
@@ -36,10 +64,8 @@ void history_add(struct history *history, const struct sample *sample)
         free(copy);
         return;
     }
-    /* Samples come nearly in order: one is late if its thread was preempted while it took it. */
-    size_t position = history->ring.count - 1;
-    for (; position > 0 && history_at(history, position - 1)->time_ns > copy->time_ns; position--)
-        *slot_at(history, position) = *slot_at(history, position - 1);
+    size_t position = position_for(history, copy->time_ns);
+    open_gap(history, position);
     *slot_at(history, position) = copy;
     history->held_count += was_taken(copy);
 }
