@@ -276,6 +276,39 @@ LARK_API int lark_thread_set_hooks(const struct lark_hooks *hooks);
  * A sample that never gets its frames is marked `[managed frames missed]`. */
 LARK_API int lark_complete_samples(const struct lark_frame *frames, size_t count);
 
+/* ---- Allocations in a runtime's own heap ---- */
+
+/* These show under `stacklark record --alloc`, or in a profiler that was started with
+ * `alloc_interval_bytes`. An object that was allocated before then is not in the live heap. An
+ * object is known by its address alone, which we never read through. */
+
+typedef uint32_t lark_class; /* 0 is none */
+
+/* Names a class of objects, as lark_function_intern() names a function. */
+LARK_API lark_class lark_class_intern(const char *name);
+
+/* While a class is traced, every allocation of it is sampled. -EINVAL for an unknown class. */
+LARK_API int lark_class_set_traced(lark_class object_class, int is_traced);
+
+/* Reports an allocation. If it is sampled, it gets the caller's stack, with the thread's hooks,
+ * tags and labels, and is live until it is reported dead. Only then is the thread registered.
+ * -EINVAL for NULL, an unknown class, or more than 4 TiB. */
+LARK_API int lark_object_allocated(const void *object, size_t size, lark_class object_class);
+
+/* Report a death and a move, from any thread, before the old address is used again. An object that
+ * was not sampled is ignored, at the cost of one load. -EINVAL for NULL. */
+LARK_API int lark_object_freed(const void *object);
+LARK_API int lark_object_moved(const void *object, const void *new_object);
+
+/* Returns where the object is now, or NULL if it is dead. It must not call us, fork or jump out. */
+typedef const void *(*lark_object_locator)(void *data, const void *object);
+
+/* For a collector that never visits the dead: calls `locate` once for each sampled live object
+ * that starts in the range. NULL and SIZE_MAX mean all. Meanwhile no other thread may report
+ * objects in that range, or where they move to. -EINVAL if `locate` is NULL. */
+LARK_API int lark_objects_sweep(const void *start, size_t size, lark_object_locator locate,
+                                void *data);
+
 /* ---- Crashes ---- */
 
 /* Writes the calling thread's stack to `fd`, a frame a line: managed frames by name, native ones as

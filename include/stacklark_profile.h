@@ -50,6 +50,7 @@ typedef enum lark_threads {
 #define LARK_MAX_PERIOD_NS UINT64_C(60000000000)
 #define LARK_MAX_DEPTH 4096
 #define LARK_MAX_HISTORY 1048576
+#define LARK_TRACED_CLASSES_ONLY (~UINT64_C(0))
 
 /* Zero picks the default. */
 struct lark_profiler_options {
@@ -63,6 +64,9 @@ struct lark_profiler_options {
     /* 1 adds wall time to LARK_CPU_TIMERS: a thread of ours looks at the blocked threads' stacks,
      * and sends them no signal. Each sample then has the label `state`. */
     uint64_t wall;
+    /* Records the allocations that the program reports, with a sample for every so many bytes:
+     * up to 1 GiB, or LARK_TRACED_CLASSES_ONLY. 0 records none. */
+    uint64_t alloc_interval_bytes;
 };
 
 /* Registers the calling thread, and begins a run in place of any that has stopped. `options` may be
@@ -80,8 +84,8 @@ LARK_API int lark_profiler_stop(void);
 LARK_API int lark_profiler_set_period(uint64_t period_ns);
 LARK_API int lark_profiler_set_depth(uint32_t depth);
 
-/* Forgets the run: its samples, totals and counters. A running profiler goes on with a new one; a
- * stopped one frees its memory. Harmless if there is no run. */
+/* Forgets the run: its samples, totals and counters. A running profiler goes on with a new one, and
+ * keeps the live heap and its peak; a stopped one frees its memory. Harmless if there is no run. */
 LARK_API int lark_profiler_clear(void);
 
 /* ---- The whole run, with exact totals ---- */
@@ -158,6 +162,7 @@ struct lark_query {
     const char *label_key;   /* has this label, which may be one of ours, such as user_tag */
     const char *label_value; /* with this value */
     uint64_t managed_only;   /* 1 leaves the native frames out of each stack */
+    uint64_t live_heap;      /* 1 takes the sampled live objects in place of the history */
 };
 
 /* Copies the samples of the history that match, and names their frames. `query` may be NULL for

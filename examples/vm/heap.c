@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { SPACE_PAIRS = 1 << 18, MOVED = -1 };
+enum { SPACE_PAIRS = 1 << 18, SPACE_BYTES = SPACE_PAIRS * sizeof(struct pair), MOVED = -1 };
 
 static value evacuate(struct heap *heap, value reference)
 {
@@ -15,6 +15,14 @@ static value evacuate(struct heap *heap, value reference)
         *old = (struct pair){MOVED, heap->used++ * 2 + 1};
     }
     return old->tail;
+}
+
+/* The collector never visits a dead pair, so the profiler asks about the few that it has sampled.
+ */
+static const void *locate(void *space, const void *object)
+{
+    const struct pair *old = object;
+    return space && old->head == MOVED ? (struct pair *)space + old->tail / 2 : NULL;
 }
 
 static void collect(struct vm *vm)
@@ -30,6 +38,7 @@ static void collect(struct vm *vm)
         heap->space[scanned].head = evacuate(heap, heap->space[scanned].head);
         heap->space[scanned].tail = evacuate(heap, heap->space[scanned].tail);
     }
+    lark_objects_sweep(old_space, SPACE_BYTES, locate, heap->space);
 }
 
 /* With profiling disabled, not even the interrupter breaks a wait. */
@@ -66,6 +75,8 @@ value *heap_cons(value *top, struct vm *vm)
             die("the heap is full");
     }
     heap->space[heap->used] = (struct pair){top[0], top[-1]};
+    lark_object_allocated(&heap->space[heap->used], sizeof(struct pair), heap->pair_class);
+    heap->allocated++;
     top[-1] = heap->used++ * 2 + 1;
     return top - 1;
 }
@@ -73,8 +84,9 @@ value *heap_cons(value *top, struct vm *vm)
 void heap_start(struct vm *vm)
 {
     struct heap *heap = &vm->heap;
-    heap->space = allocate(SPACE_PAIRS * sizeof(struct pair));
-    heap->spare = allocate(SPACE_PAIRS * sizeof(struct pair));
+    heap->space = allocate(SPACE_BYTES);
+    heap->spare = allocate(SPACE_BYTES);
+    heap->pair_class = lark_class_intern("Pair");
     sem_init(&heap->wanted, 0, 0);
     sem_init(&heap->done, 0, 0);
     if (pthread_create(&heap->collector, NULL, run_collector, vm) != 0)
@@ -87,6 +99,7 @@ void heap_stop(struct vm *vm)
     heap->roots_end = NULL;
     sem_post(&heap->wanted);
     pthread_join(heap->collector, NULL);
+    lark_objects_sweep(heap->space, SPACE_BYTES, locate, NULL);
     free(heap->space);
     free(heap->spare);
 }

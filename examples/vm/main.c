@@ -1,5 +1,5 @@
 /* Runs each script in an isolate of its own, on a fiber, and prints the CPU seconds that its jobs
- * and its collector took.
+ * and its collector took, and how many pairs it made.
  *
  *     stacklark record -- vm jit numbers.fs lists.fs */
 #include "vm.h"
@@ -88,6 +88,7 @@ static void run_script(void)
     engine->stop(vm);
     heap_stop(vm);
     printf("%s %f\n", basename(script_path), vm->heap.collecting_seconds);
+    printf("pairs of %s %lld\n", basename(script_path), (long long)vm->heap.allocated);
     lark_isolate_exit();
     lark_isolate_destroy(vm->isolate);
     free(vm);

@@ -55,6 +55,8 @@ struct pair {
 struct heap {
     struct pair *space, *spare;
     int64_t used;
+    int64_t allocated;
+    lark_class pair_class;
     value *roots_end;
     pthread_t collector;
     sem_t wanted, done;

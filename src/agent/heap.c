@@ -94,32 +94,42 @@ void lark_private_allocated(const void *block, size_t size, uint64_t bytes,
 }
 
 /* The filter's false alarms are spared the system calls of a spell. */
-static bool is_sampled(const void *block)
+static bool is_sampled(uint64_t key)
 {
     struct recording *recording = heap_acquire();
     if (!recording)
         return false;
-    bool is_held = blocks_hold(recording, key_of(block));
+    bool is_held = blocks_hold(recording, key);
     recording_release();
     return is_held;
 }
 
-void lark_private_freed(const void *block)
+void heap_drop(uint64_t key)
 {
     struct spell spell;
-    if (is_sampled(block) && begin_spell(&spell)) {
-        blocks_free(spell.recording, key_of(block));
+    if (is_sampled(key) && begin_spell(&spell)) {
+        blocks_free(spell.recording, key);
         end_spell(&spell);
     }
 }
 
-void lark_private_moved(const void *block, const void *new_block)
+void heap_move(uint64_t key, uint64_t new_key)
 {
     struct spell spell;
-    if (is_sampled(block) && begin_spell(&spell)) {
-        blocks_move(spell.recording, key_of(block), key_of(new_block));
+    if (is_sampled(key) && begin_spell(&spell)) {
+        blocks_move(spell.recording, key, new_key);
         end_spell(&spell);
     }
+}
+
+void lark_private_freed(const void *block)
+{
+    heap_drop(key_of(block));
+}
+
+void lark_private_moved(const void *block, const void *new_block)
+{
+    heap_move(key_of(block), key_of(new_block));
 }
 
 static void add_mapping(const struct recording *recording, struct mapping mapping,

@@ -36,8 +36,12 @@ EXPORTED enum mapping_kind lark_private_unmapped(uintptr_t start, size_t size, u
 /* Says that some of the program's allocations cannot be seen. */
 EXPORTED void lark_private_note_hidden_allocator(void);
 
-/* For the agent itself: samples the calling thread's allocation, if the thread is to be sampled. */
+/* The rest are for the agent itself, and take any kind of key. */
+
+/* Samples the calling thread's allocation, if the thread is to be sampled. */
 void heap_take(struct allocation *allocation);
+void heap_drop(uint64_t key);
+void heap_move(uint64_t key, uint64_t new_key);
 
 /* The recording, acquired, if it follows allocations. Otherwise NULL. */
 struct recording *heap_acquire(void);

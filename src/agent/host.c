@@ -6,6 +6,7 @@
 #include "agent/lifecycle.h"
 #include "agent/sampling.h"
 #include "agent/tick.h"
+#include "capture/blocks.h"
 
 static int borrowed_signal; /* 0 unless the program profiles itself */
 static struct sigaction previous_action;
@@ -61,6 +62,8 @@ static int begin(const struct host_options *options, struct region *region)
         return error;
     sampling_prepare(options);
     tick_set_filter(options->filter.keeps, options->filter.data);
+    if (options->settings.alloc_interval_bytes)
+        blocks_clear_filter();
     error = lifecycle_begin(region, &options->settings);
     if (error)
         return_signal();

@@ -7,6 +7,9 @@
 #include "wire/region.h"
 #include "wire/session.h"
 
+/* In place of an interval of bytes. */
+#define HOST_TRACED_CLASSES_ONLY UINT64_MAX
+
 enum host_trigger {
     HOST_CPU_TIMERS,
     HOST_INTERRUPTER, /* samples have wall time too */

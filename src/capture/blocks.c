@@ -21,6 +21,14 @@ static void count_in_filter(uint64_t key, int step)
     *counter = UINT8_MAX;
 }
 
+void blocks_clear_filter(void)
+{
+    /* A store would make every page resident. */
+    for (size_t i = 0; i < BLOCKS_FILTER_SIZE; i++)
+        if (atomic_load_explicit(&lark_private_block_filter[i], memory_order_relaxed))
+            lark_private_block_filter[i] = 0;
+}
+
 static size_t bucket_start(uint64_t key, uint32_t level)
 {
     size_t slot_count = (size_t)BLOCKS_FIRST_LEVEL_SLOTS << 2 * level;

@@ -31,6 +31,9 @@ static inline uint64_t blocks_key(enum block_kind kind, uintptr_t address)
     return address ^ (uint64_t)kind << 53;
 }
 
+/* Forgets an earlier recording's keys. Nothing records meanwhile. */
+void blocks_clear_filter(void);
+
 /* The rest need a recording that has a table. */
 
 /* Enters a block in place of any with its key, and sets its id, which is 0 if there is no room. */
@@ -41,8 +44,6 @@ bool blocks_hold(const struct recording *recording, uint64_t key);
 /* These do nothing unless the key is in the table. */
 void blocks_free(const struct recording *recording, uint64_t key);
 void blocks_shrink(const struct recording *recording, uint64_t key, uint64_t by_bytes);
-
-/* Whatever had the new key is dead, even if the old one is not in the table. */
 void blocks_move(const struct recording *recording, uint64_t key, uint64_t new_key);
 
 /* Asks `locate` where each object in the range is now. NULL means that it is dead. */

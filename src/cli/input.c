@@ -4,6 +4,7 @@
 #include "profile/copy.h"
 #include "profile/labels.h"
 #include "profile/pattern.h"
+#include "profile/peak.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -161,6 +162,11 @@ static struct profile *load_file(char *path)
     struct profile *profile = load_descriptor(fd, &error);
     if (!profile)
         cli_error("%s: %s", name, error.text);
+    if (profile && !peak_make_types(&profile)) {
+        profile_destroy(profile);
+        cli_out_of_memory();
+        return NULL;
+    }
     return profile;
 }
 

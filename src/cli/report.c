@@ -16,6 +16,7 @@ enum {
     OPTION_LINES,
     OPTION_LIST,
     OPTION_WAITS,
+    OPTION_HEAP,
     OPTION_BY,
     OPTION_SORT,
     OPTION_MIN_PERCENT,
@@ -33,6 +34,7 @@ static const struct option options[] = {
     {"lines", no_argument, NULL, OPTION_LINES},
     {"list", required_argument, NULL, OPTION_LIST},
     {"waits", no_argument, NULL, OPTION_WAITS},
+    {"heap", no_argument, NULL, OPTION_HEAP},
     {"by", required_argument, NULL, OPTION_BY},
     {"limit", required_argument, NULL, 'n'},
     {"sort", required_argument, NULL, OPTION_SORT},
@@ -60,6 +62,7 @@ static const char help[] =
     "      --lines            The costliest source lines\n"
     "      --list PATTERN     The source of a function, with the cost of each line\n"
     "      --waits            The costliest waits, of a recording made with --wall\n"
+    "      --heap             What was live at the end and at the peak, with --alloc\n"
     "      --by LABEL         The cost by thread, by any other label, or by time\n"
     "\n"
     "How to show it:\n"
@@ -74,7 +77,6 @@ static const char help[] =
 struct settings {
     struct input input;
     struct report_request request;
-    bool has_limit;
 };
 
 static bool add_part(struct report_request *request, report_section *section, const char *subject)
@@ -106,10 +108,12 @@ static bool take_option(void *context, int option, const char *value)
         return add_part(request, section_list, value);
     case OPTION_WAITS:
         return add_part(request, section_waits, NULL);
+    case OPTION_HEAP:
+        return add_part(request, section_heap, NULL);
     case OPTION_BY:
         return add_part(request, section_labels, value);
     case 'n':
-        settings->has_limit = true;
+        request->limit_was_asked = true;
         return cli_parse_integer("--limit", value, 0, INT32_MAX, &request->limit);
     case OPTION_SORT:
         request->order = strcmp(value, "total") == 0 ? COSTS_BY_TOTAL : COSTS_BY_SELF;
@@ -161,8 +165,9 @@ int command_report(int argc, char **argv)
     struct report_request *request = &settings.request;
     size_t file_count = (size_t)(argc - optind);
     request->title = input_name(argv + optind, file_count);
+    request->type_was_asked = settings.input.type;
     request->is_filtered = !filter_is_empty(&settings.input.filter);
-    if (!settings.has_limit && !request->as_json)
+    if (!request->limit_was_asked && !request->as_json)
         request->limit = DEFAULT_LIMIT;
     struct profile *profile = input_load(&settings.input, argv + optind, file_count);
     status = profile ? print_report(profile, request) : CLI_FAILED;

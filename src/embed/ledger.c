@@ -1,6 +1,7 @@
 #include "embed/ledger.h"
 
 #include "base/clock.h"
+#include "collect/heap.h"
 
 #include <stdlib.h>
 
@@ -18,14 +19,30 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 static void take_note(struct sink *sink, const char *key, const char *subject, uint64_t amount)
 {
     (void)subject;
-    if (strcmp(key, "lost_samples") == 0)
+    if (strcmp(key, "lost_samples") == 0 || strcmp(key, "lost_alloc_records") == 0)
         ((struct ledger *)sink)->lost_count += amount;
+}
+
+static void keep_block(void *context, const struct sample *sample)
+{
+    struct ledger *ledger = context;
+    struct sample *copy = sample_copy(sample);
+    if (!copy || !ARRAY_PUSH(&ledger->remains, copy)) {
+        ledger->lost_count++;
+        free(copy);
+    }
+}
+
+static void take_heap(struct sink *sink, const struct heap *heap)
+{
+    heap_visit(heap, HEAP_NOW, keep_block, sink);
 }
 
 static uint32_t types_of(const struct lark_profiler_options *options)
 {
     bool has_wall = options->wall || options->trigger == LARK_INTERRUPTER;
-    return TALLY_CPU_TYPES | (has_wall ? 1 << VALUE_WALL_NS : 0);
+    return TALLY_CPU_TYPES | (has_wall ? 1 << VALUE_WALL_NS : 0) |
+           (options->alloc_interval_bytes ? TALLY_HEAP_TYPES : 0);
 }
 
 struct ledger *ledger_create(struct pipeline *pipeline, const struct lark_profiler_options *options)
@@ -33,7 +50,10 @@ struct ledger *ledger_create(struct pipeline *pipeline, const struct lark_profil
     struct ledger *ledger = calloc(1, sizeof *ledger);
     if (!ledger)
         return NULL;
-    ledger->sink = (struct sink){.take_sample = take_sample, .take_note = take_note};
+    ledger->sink = (struct sink){.take_sample = take_sample,
+                                 .take_note = take_note,
+                                 .take_heap = take_heap,
+                                 .keeps_remains = true};
     ledger->pipeline = pipeline;
     ledger->history.limit = options->history_samples;
     ledger->start_ns = clock_now_ns();
@@ -41,6 +61,7 @@ struct ledger *ledger_create(struct pipeline *pipeline, const struct lark_profil
         .types = types_of(options),
         .period_ns = options->period_ns,
         .start_ns = ledger->start_ns,
+        .keeps_remains = true,
     };
     ledger->tally = tally_create(pipeline, &tally_options);
     if (!ledger->tally) {
@@ -64,5 +85,8 @@ void ledger_destroy(struct ledger *ledger)
     tally_destroy(ledger->tally);
     history_free(&ledger->history);
     counters_free(&ledger->counters);
+    for (size_t i = 0; i < ledger->remains.count; i++)
+        free(ledger->remains.items[i]);
+    free(ledger->remains.items);
     free(ledger);
 }

@@ -12,6 +12,7 @@ struct ledger {
     struct tally *tally;
     struct history history;
     struct counters counters;
+    ARRAY(struct sample *) remains; /* the live heap, once the run has stopped */
     struct lark_values totals;
     uint64_t count_by_quality[QUALITY_COUNT];
     uint64_t lost_count;

@@ -55,6 +55,11 @@ static bool is_depth(uint32_t depth)
     return depth >= 1 && depth <= LARK_MAX_DEPTH;
 }
 
+static bool is_alloc_interval(uint64_t bytes)
+{
+    return bytes <= SETTINGS_MAX_ALLOC_INTERVAL_BYTES || bytes == LARK_TRACED_CLASSES_ONLY;
+}
+
 /* The others report faults, or do something to the process just by being sent or ignored. */
 static bool is_spare_signal(int signal)
 {
@@ -81,6 +86,7 @@ static bool read_options(const struct lark_profiler_options *given,
         out->history_samples = DEFAULT_HISTORY_SAMPLES;
     return out->trigger <= LARK_INTERRUPTER && out->threads <= LARK_THREADS_IN_ISOLATES &&
            is_period(out->period_ns) && is_depth(out->depth) && is_spare_signal(out->signal) &&
+           is_alloc_interval(out->alloc_interval_bytes) &&
            out->history_samples <= LARK_MAX_HISTORY &&
            out->wall <= (out->trigger == LARK_CPU_TIMERS);
 }

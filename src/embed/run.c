@@ -2,6 +2,7 @@
 
 #include "base/futex.h"
 #include "base/own_thread.h"
+#include "collect/heap.h"
 #include "collect/wall.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@
 #define QUIET_INTERVAL_NS (50 * NS_PER_MS)
 
 enum { ROUNDS_BEFORE_REST = 3 };
+
+_Static_assert(LARK_TRACED_CLASSES_ONLY == HOST_TRACED_CLASSES_ONLY, "the option is passed on");
 
 /* Returns how long to wait before the next round. */
 static uint64_t collect(struct run *run)
@@ -84,20 +87,20 @@ static void stop_thread(struct run *run)
         pthread_join(run->thread, NULL);
 }
 
-static struct region *map_region(void)
+static struct region *map_region(size_t size)
 {
-    struct region *region = mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE,
+    struct region *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (region == MAP_FAILED)
         return NULL;
-    madvise(region, sizeof *region, MADV_DONTFORK);
+    madvise(region, size, MADV_DONTFORK);
     return region;
 }
 
 static void unmap_region(struct run *run)
 {
     if (run->region && !run->region_is_in_use)
-        munmap(run->region, sizeof *run->region);
+        munmap(run->region, region_size(run->options.alloc_interval_bytes));
     run->region = NULL;
 }
 
@@ -112,7 +115,7 @@ static void destroy(struct run *run)
 
 static int prepare(struct run *run, const struct run *previous)
 {
-    run->region = map_region();
+    run->region = map_region(region_size(run->options.alloc_interval_bytes));
     int error = run->region ? lark_private_prepare(run->region) : -ENOMEM;
     if (error)
         return error;
@@ -126,7 +129,7 @@ static int prepare(struct run *run, const struct run *previous)
     if (!run->ledger)
         return -ENOMEM;
     ledger_attach(run->ledger);
-    error = collector_add_self(run->collector, run->region, false);
+    error = collector_add_self(run->collector, run->region, run->options.alloc_interval_bytes);
     /* The process's clock says what was missed only if every thread is to be sampled. */
     if (!error && !run->finds_threads)
         collector_excuse(run->collector, INT64_MAX);
@@ -176,6 +179,7 @@ static int start_sampling(struct run *run, struct host_filter filter)
     const struct lark_profiler_options *options = &run->options;
     struct host_options host = {
         .settings = {.period_ns = options->period_ns,
+                     .alloc_interval_bytes = options->alloc_interval_bytes,
                      .depth = options->depth,
                      .flags = options->wall ? SETTINGS_WALL : 0},
         .trigger = options->trigger == LARK_INTERRUPTER ? HOST_INTERRUPTER : HOST_CPU_TIMERS,
@@ -249,6 +253,7 @@ void run_stop(struct run *run)
     watch_stop(&run->watch);
     pthread_mutex_lock(&run->lock);
     look_at_clocks(run);
+    tally_forget_heaps(run->ledger->tally);
     collector_finish(run->collector);
     unmap_region(run);
     run->end_ns = end_ns;
@@ -321,4 +326,25 @@ void run_settle(struct run *run)
 uint64_t run_end_ns(const struct run *run)
 {
     return run->region ? clock_now_ns() : run->end_ns;
+}
+
+struct heap_reader {
+    struct sink sink; /* first, so that a sink is its reader */
+    void (*visit)(void *context, const struct sample *sample);
+    void *context;
+};
+
+static void read_heap(struct sink *sink, const struct heap *heap)
+{
+    const struct heap_reader *reader = (struct heap_reader *)sink;
+    heap_visit(heap, HEAP_NOW, reader->visit, reader->context);
+}
+
+void run_visit_heap(struct run *run, void (*visit)(void *context, const struct sample *sample),
+                    void *context)
+{
+    struct heap_reader reader = {{.take_heap = read_heap}, visit, context};
+    collector_show_heaps(run->collector, &reader.sink);
+    for (size_t i = 0; i < run->ledger->remains.count; i++)
+        visit(context, run->ledger->remains.items[i]);
 }

@@ -59,3 +59,7 @@ void run_settle(struct run *run);
 
 /* With the lock held: now, or when it stopped. */
 uint64_t run_end_ns(const struct run *run);
+
+/* With the lock held: gives each sampled object that is live, or was when the run stopped. */
+void run_visit_heap(struct run *run, void (*visit)(void *context, const struct sample *sample),
+                    void *context);

@@ -38,24 +38,48 @@ static bool matches(const struct lark_query *query, const struct sample *sample)
            (!query->label_key || has_label(sample->labels, query->label_key, query->label_value));
 }
 
-static bool copy_samples(lark_snapshot *snapshot, const struct history *history,
-                         const struct lark_query *query, struct pool *label_sets)
+struct copying {
+    lark_snapshot *snapshot;
+    const struct lark_query *query;
+    struct pool *label_sets;
+    bool has_failed;
+};
+
+static void copy_sample(void *context, const struct sample *sample)
 {
-    for (size_t i = 0; i < history->ring.count; i++) {
-        const struct sample *sample = history_at(history, i);
-        if (!matches(query, sample))
-            continue;
-        struct snapshot_entry entry = {
-            .time_ns = sample->time_ns,
-            .isolate_id = sample->isolate_id,
-            .stack = sample->stack,
-            .labels = pool_add(label_sets, sample->labels, labels_size(sample->labels)),
-            .values = sums_values_of(sample),
-        };
-        if (!entry.labels || !ARRAY_PUSH(&snapshot->entries, entry))
-            return false;
-    }
-    return true;
+    struct copying *copying = context;
+    if (copying->has_failed || !matches(copying->query, sample))
+        return;
+    struct snapshot_entry entry = {
+        .time_ns = sample->time_ns,
+        .isolate_id = sample->isolate_id,
+        .stack = sample->stack,
+        .labels = pool_add(copying->label_sets, sample->labels, labels_size(sample->labels)),
+        .values = sums_values_of(sample),
+    };
+    copying->has_failed = !entry.labels || !ARRAY_PUSH(&copying->snapshot->entries, entry);
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    const struct snapshot_entry *a = left;
+    const struct snapshot_entry *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static bool copy_samples(lark_snapshot *snapshot, struct run *run, const struct lark_query *query,
+                         struct pool *label_sets)
+{
+    struct copying copying = {snapshot, query, label_sets, false};
+    const struct history *history = &run->ledger->history;
+    for (size_t i = 0; !query->live_heap && i < history->ring.count; i++)
+        copy_sample(&copying, history_at(history, i));
+    if (query->live_heap)
+        run_visit_heap(run, copy_sample, &copying);
+    if (query->live_heap && snapshot->entries.count > 1)
+        qsort(snapshot->entries.items, snapshot->entries.count, sizeof *snapshot->entries.items,
+              earliest_first);
+    return !copying.has_failed;
 }
 
 static bool name_stacks(lark_snapshot *snapshot, struct stacks *stacks)
@@ -172,7 +196,7 @@ static bool fill(lark_snapshot *snapshot, struct run *run, const struct lark_que
 {
     struct excerpt excerpt = {0};
     run_lock(run);
-    bool ok = copy_samples(snapshot, &run->ledger->history, query, &excerpt.label_sets) &&
+    bool ok = copy_samples(snapshot, run, query, &excerpt.label_sets) &&
               stacks_copy(&collector_pipeline(run->collector)->stacks, &excerpt.stacks);
     run_unlock(run);
 
@@ -188,7 +212,7 @@ static bool read_query(const struct lark_query *given, struct lark_query *out)
 {
     *out = (struct lark_query){0};
     return (!given || options_copy(out, sizeof *out, given)) && out->role <= LARK_HELPER &&
-           out->managed_only <= 1 && (out->label_key || !out->label_value);
+           out->managed_only <= 1 && out->live_heap <= 1 && (out->label_key || !out->label_value);
 }
 
 int lark_snapshot_take(const struct lark_query *query, lark_snapshot **out)

@@ -6,6 +6,7 @@
 #include "support/output_file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -30,6 +31,12 @@ static struct lark_profiler_status status_of(const struct run *run)
     };
 }
 
+static void add_to_totals(void *totals, const struct sample *sample)
+{
+    struct lark_values values = sums_values_of(sample);
+    sums_accumulate(totals, &values);
+}
+
 int lark_profiler_get_status(struct lark_profiler_status *status)
 {
     struct reading reading;
@@ -39,11 +46,24 @@ int lark_profiler_get_status(struct lark_profiler_status *status)
         return -ENODATA;
     run_lock(reading.run);
     struct lark_profiler_status whole = status_of(reading.run);
+    run_visit_heap(reading.run, add_to_totals, &whole.totals);
     run_unlock(reading.run);
     profiler_end_reading(&reading);
     whole.size = status->size;
     memcpy(status, &whole, MIN(whole.size, sizeof whole));
     return 0;
+}
+
+struct counting {
+    struct counters *counters;
+    uint64_t isolate_id;
+};
+
+static void add_to_counters(void *context, const struct sample *sample)
+{
+    const struct counting *counting = context;
+    if (!counting->isolate_id || sample->isolate_id == counting->isolate_id)
+        counters_add(counting->counters, sample);
 }
 
 int lark_profiler_visit_counters(uint64_t isolate_id, lark_counter_visitor visitor, void *data)
@@ -56,6 +76,7 @@ int lark_profiler_visit_counters(uint64_t isolate_id, lark_counter_visitor visit
     struct counters counters = {0};
     run_lock(reading.run);
     bool copied = counters_copy(&reading.run->ledger->counters, isolate_id, &counters);
+    run_visit_heap(reading.run, add_to_counters, &(struct counting){&counters, isolate_id});
     run_unlock(reading.run);
     profiler_end_reading(&reading);
     int result = copied ? counters_visit(&counters, visitor, data) : -ENOMEM;
@@ -70,12 +91,20 @@ static struct profile *profile_of(struct run *run)
     struct tally *tally = NULL;
     run_lock(run);
     run_settle(run);
+    if (run->region) {
+        tally_forget_heaps(run->ledger->tally);
+        collector_show_heaps(run->collector, tally_sink(run->ledger->tally));
+    }
+    uint64_t interval_bytes = run->options.alloc_interval_bytes;
     uint64_t end_ns = run_end_ns(run);
     if (stacks_copy(&collector_pipeline(run->collector)->stacks, &frozen.stacks))
         tally = tally_copy(run->ledger->tally, &frozen);
     run_unlock(run);
 
     struct profile *profile = tally ? tally_profile(tally, end_ns, NULL) : NULL;
+    if (profile && interval_bytes)
+        profile_add_note(profile, "alloc_interval_bytes", "%" PRIu64,
+                         interval_bytes == LARK_TRACED_CLASSES_ONLY ? 1 : interval_bytes);
     tally_destroy(tally);
     stacks_free(&frozen.stacks);
     return profile;

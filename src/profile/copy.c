@@ -12,6 +12,7 @@ struct copier {
     struct profile *target;
     const struct profile *source;
     struct copy_options options;
+    uint32_t promoted_keys[PROFILE_MAX_TYPES]; /* the source's strings; 0 if it has none */
     bool failed;
 
     /* The target's id for each of the source's; 0 until it is copied. */
@@ -96,6 +97,14 @@ static uint32_t copy_stack(struct copier *copier, uint32_t leaf)
     return profile_add_node(copier->target, 0, profile_add_named_location(copier->target, name));
 }
 
+static bool is_promoted(const struct copier *copier, uint32_t key)
+{
+    for (uint32_t i = 0; i < copier->options.promotion_count; i++)
+        if (key == copier->promoted_keys[i])
+            return true;
+    return false;
+}
+
 static uint32_t copy_labels(struct copier *copier, uint32_t id)
 {
     if (copier->label_sets[id])
@@ -105,6 +114,8 @@ static uint32_t copy_labels(struct copier *copier, uint32_t id)
     copier->labels.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct profile_label label = labels[i];
+        if (is_promoted(copier, label.key))
+            continue;
         label.key = copy_string(copier, label.key);
         label.text = copy_string(copier, label.text);
         label.unit = copy_string(copier, label.unit);
@@ -119,13 +130,22 @@ static int64_t later(int64_t time_ns, int64_t offset_ns)
     return __builtin_add_overflow(time_ns, offset_ns, &time_ns) ? INT64_MAX : time_ns;
 }
 
+static int64_t promoted_value(const struct copier *copier, size_t row, uint32_t promotion)
+{
+    const struct profile_label *label = profile_find_label(
+        copier->source, copier->source->rows.items[row].labels, copier->promoted_keys[promotion]);
+    return label ? label->number : 0;
+}
+
 /* `columns` holds the source's type for each of the target's. */
 static void copy_row(struct copier *copier, size_t index, const uint32_t *columns)
 {
     int64_t values[PROFILE_MAX_TYPES];
     bool has_value = false;
+    uint32_t copied_count = copier->target->type_count - copier->options.promotion_count;
     for (uint32_t type = 0; type < copier->target->type_count; type++) {
-        values[type] = profile_values(copier->source, index)[columns[type]];
+        values[type] = type < copied_count ? profile_values(copier->source, index)[columns[type]]
+                                           : promoted_value(copier, index, type - copied_count);
         has_value |= values[type] != 0;
     }
     if (!has_value)
@@ -154,6 +174,10 @@ static bool copy_content(struct profile *target, const struct profile *source,
     };
     copier.failed = !copier.strings || !copier.functions || !copier.locations || !copier.nodes ||
                     !copier.label_sets;
+    for (uint32_t i = 0; i < options.promotion_count; i++) {
+        copier.promoted_keys[i] = profile_find_string(source, options.promotions[i].key);
+        profile_add_type(target, options.promotions[i].name, options.promotions[i].unit);
+    }
     if (source->mappings.count > 1 && !copier.failed)
         copy_mapping(&copier, 1); /* the main program stays first */
     for (size_t i = 0; i < source->comments.count && !copier.failed; i++)

@@ -5,11 +5,20 @@
 
 #define COPY_ALL_TYPES UINT32_MAX
 
+/* A numeric label that becomes a sample type, after the others. */
+struct copy_promotion {
+    const char *key;
+    const char *name;
+    const char *unit;
+};
+
 struct copy_options {
     const bool *dropped_rows;       /* by row; NULL drops none */
     const struct profile_row *rows; /* by row: what to copy in its place; NULL changes none */
     const bool *hidden_names;       /* by string: frames to leave out; NULL hides none */
     int64_t time_offset_ns;
+    const struct copy_promotion *promotions; /* they must fit within PROFILE_MAX_TYPES */
+    uint32_t promotion_count;
 };
 
 /* A new profile with the sample types whose bits are set in `types`, of which there is at least

@@ -1,5 +1,7 @@
 #include "profile/frames.h"
 
+#include "base/macros.h"
+
 static bool ends_with(const char *text, const char *end)
 {
     size_t length = strlen(text);
@@ -31,4 +33,24 @@ bool frames_from_root(const struct profile *profile, uint32_t stack, frame_list 
         list->items[high - 1] = swapped;
     }
     return true;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+bool frames_is_plumbing(const struct profile *profile, const struct frames *frames)
+{
+    static const char *const modules[] = {"libc.so", "ld-linux", "libstdc++.so", "libc++.so"};
+    static const char *const functions[] = {
+        "[",        "std::",   "<std::", "core::",   "__gthread_", "__gnu_cxx::", "alloc::",
+        "<alloc::", "__rust_", "__rdl_", "runtime.", "runtime/",   "syscall."};
+    uint32_t mapping = profile->locations.items[frames->location].mapping;
+    const char *module = basename(profile_text(profile, profile->mappings.items[mapping].file));
+    return starts_with_any(module, modules, COUNT_OF(modules)) ||
+           starts_with_any(profile_text(profile, frames->name), functions, COUNT_OF(functions));
 }

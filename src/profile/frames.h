@@ -46,6 +46,9 @@ enum frame_kind { FRAME_NATIVE, FRAME_MANAGED, FRAME_MARK };
 
 enum frame_kind frames_kind(const struct profile *profile, uint32_t location, const char *name);
 
+/* Whether the frame is a mark, or in a language's own library, of which much gets inlined. */
+bool frames_is_plumbing(const struct profile *profile, const struct frames *frames);
+
 struct frame {
     struct profile_line line;
     uint32_t name;

@@ -8,3 +8,9 @@
 
 #define PEAK_OBJECTS_LABEL "lark_peak_objects"
 #define PEAK_SPACE_LABEL "lark_peak_space"
+#define PEAK_OBJECTS_TYPE "peak_objects"
+#define PEAK_SPACE_TYPE "peak_space"
+
+/* Turns those labels into two further sample types, so that whatever shows a type can show the
+ * peak. It may replace `*profile`. False if memory ran out. */
+bool peak_make_types(struct profile **profile);

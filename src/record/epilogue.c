@@ -110,6 +110,7 @@ void epilogue_print(FILE *out, const struct profile *profile, const char *path, 
         fputc('\n', out);
     }
     summary_print_waits(out, profile, TOP_WAITS);
+    summary_print_heap(out, profile);
     print_wall_time(out, profile);
     print_coverage(out, profile);
     warnings_visit(profile, print_warning, &terminal);

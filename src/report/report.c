@@ -12,6 +12,7 @@
 static const struct report_part usual_parts[] = {
     {section_functions, NULL},
     {section_usual_waits, NULL},
+    {section_usual_heap, NULL},
 };
 
 static struct quantity format_total(const struct profile *profile, uint32_t type)

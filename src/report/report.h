@@ -18,6 +18,8 @@ report_section section_bottom_up;
 report_section section_lines;
 report_section section_waits;
 report_section section_usual_waits; /* nothing, unless the report is on wall time that has some */
+report_section section_heap;
+report_section section_usual_heap; /* nothing, unless it is a recording of allocations */
 
 /* The subject is a function's name or, failing that, a pattern. */
 report_section section_callers;
@@ -36,6 +38,8 @@ struct report_request {
 
     const char *title;
     bool is_filtered;
+    bool type_was_asked;
+    bool limit_was_asked;
     bool as_json;
     bool full_names;
     size_t limit; /* rows in a table; 0 for all */

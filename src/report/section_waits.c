@@ -1,5 +1,4 @@
 /* The costliest waits: blocked time by the function that asked for it, and by what it was for. */
-#include "base/macros.h"
 #include "profile/frames.h"
 #include "report/section.h"
 #include "report/summary.h"
@@ -31,26 +30,6 @@ struct wait_cost {
 
 typedef ARRAY(struct wait_cost) wait_list;
 
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
-/* Whether the frame is a mark, or in a language's own library, of which much gets inlined. */
-static bool is_plumbing(const struct profile *profile, const struct frames *frames)
-{
-    static const char *const modules[] = {"libc.so", "ld-linux", "libstdc++.so", "libc++.so"};
-    static const char *const functions[] = {
-        "[", "std::", "<std::", "core::", "__gthread_", "runtime.", "runtime/", "syscall."};
-    uint32_t mapping = profile->locations.items[frames->location].mapping;
-    const char *module = basename(profile_text(profile, profile->mappings.items[mapping].file));
-    return starts_with_any(module, modules, COUNT_OF(modules)) ||
-           starts_with_any(profile_text(profile, frames->name), functions, COUNT_OF(functions));
-}
-
 static uint32_t label_text(const struct profile *profile, uint32_t labels, const char *key)
 {
     const struct profile_label *label =
@@ -68,7 +47,7 @@ static struct cause cause_of(const struct profile *profile, struct profile_row r
     };
     uint32_t callee = 0;
     for (struct frames frames = frames_of(profile, row.stack); frames_next(&frames);) {
-        if (!is_plumbing(profile, &frames)) {
+        if (!frames_is_plumbing(profile, &frames)) {
             cause.function = frames.name;
             cause.callee = callee;
             break;

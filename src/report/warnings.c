@@ -155,6 +155,11 @@ static void warn_of_counts(const struct warner *warner)
     } counts[] = {
         {"lost_samples", "Samples lost because the collector fell behind",
          "Their time is under [lost]. Lower --rate or --depth, or leave a processor free."},
+        {"lost_alloc_records", "Allocations and frees lost because the collector fell behind",
+         "Totals are true, but some bytes are under [lost] and the peak is rough. Raise --alloc, "
+         "or leave a processor free."},
+        {"untracked_blocks", "Sampled blocks that did not fit in the table of live ones",
+         "They count as allocated, but are missing from the live heap. Raise --alloc."},
         {"dropped_samples", "Samples dropped because the collector ran out of memory",
          "Lower --max-rows or --depth."},
         {"lost_names", "Names of tags, functions or generated code that found no room",
@@ -222,6 +227,27 @@ static void warn_of_few_samples(const struct warner *warner)
              samples ? "Too few samples to trust" : "No samples", time_text(warner->cpu_ns).text);
     else
         warn_of_unseen_time(warner, has_named_programs);
+}
+
+static void warn_of_allocations(const struct warner *warner)
+{
+    struct listing hidden = list_subjects(warner, "hidden_allocator", NULL);
+    if (hidden.count)
+        warn(warner,
+             "Allocations are missing from %s, which has an allocator that we cannot get in front "
+             "of, such as one inside the executable. Link it as a shared library, or report its "
+             "blocks with lark_object_allocated().",
+             listing_end(&hidden));
+    const char *interval = profile_note(warner->profile, "alloc_interval_bytes", NULL);
+    int64_t interval_bytes = interval ? strtoll(interval, NULL, 10) : 0;
+    int type = profile_find_type(warner->profile, "alloc_space");
+    if (!hidden.count && type >= 0 && interval_bytes > 1 &&
+        total(warner, "alloc_samples") < FEW_SAMPLES &&
+        profile_total(warner->profile, (uint32_t)type) / FEW_SAMPLES < interval_bytes)
+        warn(warner,
+             "Too few allocations were sampled to trust: one is taken for every %s. Lower that "
+             "with --alloc=BYTES; --alloc=1 takes them all.",
+             quantity_format(interval_bytes, "bytes").text);
 }
 
 static void warn_of_rate(const struct warner *warner)
@@ -436,6 +462,7 @@ void warnings_visit(const struct profile *profile, void (*visit)(void *context, 
     warn_of_processes(&warner);
     warn_of_few_samples(&warner);
     warn_of_counts(&warner);
+    warn_of_allocations(&warner);
     warn_of_rate(&warner);
     warn_of_stacks(&warner);
     warn_of_looks(&warner);

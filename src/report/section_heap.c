@@ -1,0 +1,172 @@
+/* What was live at the end and at the peak, by the function that asked for it. */
+#include "profile/frames.h"
+#include "profile/peak.h"
+#include "report/quantity.h"
+#include "report/section.h"
+#include "report/summary.h"
+
+#include <stdlib.h>
+
+enum { USUAL_ROWS = 10 };
+
+static const struct table_column columns[] = {
+    {"Live", "bytes", TABLE_COST},    {"Objects", "objects", TABLE_COUNT},
+    {"Function", "name", TABLE_NAME}, {"Called from", "caller", TABLE_NAME},
+    {"Class", "class", TABLE_TEXT},   {0},
+};
+
+static const struct moment {
+    const char *key;
+    const char *words;
+    const char *space_type;
+    const char *objects_type;
+} at_end = {"live_at_end", "at the end", "inuse_space", "inuse_objects"},
+  at_peak = {"live_at_peak", "at the peak", PEAK_SPACE_TYPE, PEAK_OBJECTS_TYPE};
+
+/* Strings of the profile, compared as bytes. */
+struct site {
+    uint32_t function; /* the innermost that is the program's own */
+    uint32_t caller;
+    uint32_t class_name;
+};
+
+struct site_cost {
+    struct site site;
+    int64_t bytes;
+    int64_t objects;
+};
+
+typedef ARRAY(struct site_cost) site_list;
+
+static struct site site_of(const struct profile *profile, struct profile_row row)
+{
+    const struct profile_label *class_label =
+        profile_find_label(profile, row.labels, profile_find_string(profile, "class"));
+    struct site site = {.class_name = class_label ? class_label->text : 0};
+    uint32_t leaf = 0;
+    for (struct frames frames = frames_of(profile, row.stack);
+         !site.caller && frames_next(&frames);) {
+        leaf = leaf ? leaf : frames.name;
+        if (!frames_is_plumbing(profile, &frames))
+            *(site.function ? &site.caller : &site.function) = frames.name;
+    }
+    site.function = site.function ? site.function : leaf;
+    return site;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct site_cost *a = left;
+    const struct site_cost *b = right;
+    if (a->bytes != b->bytes)
+        return llabs(a->bytes) > llabs(b->bytes) ? -1 : 1;
+    return memcmp(&a->site, &b->site, sizeof a->site);
+}
+
+static bool list_sites(const struct profile *profile, int space, int objects, site_list *out)
+{
+    struct pool sites = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < profile->rows.count; i++) {
+        const int64_t *values = profile_values(profile, i);
+        if (values[space] == 0)
+            continue;
+        struct site site = site_of(profile, profile->rows.items[i]);
+        uint32_t id = pool_add(&sites, &site, sizeof site);
+        ok = id && (id <= out->count || ARRAY_PUSH(out, (struct site_cost){.site = site}));
+        if (ok) {
+            out->items[id - 1].bytes += values[space];
+            out->items[id - 1].objects += objects < 0 ? 0 : values[objects];
+        }
+    }
+    pool_free(&sites);
+    if (out->count > 1)
+        qsort(out->items, out->count, sizeof *out->items, largest_first);
+    return ok;
+}
+
+static const char *text_or_null(const struct profile *profile, uint32_t string)
+{
+    return string ? profile_text(profile, string) : NULL;
+}
+
+static bool show_moment(struct report *report, const struct moment *moment, size_t limit)
+{
+    const struct profile *profile = report->profile;
+    int space = profile_find_type(profile, moment->space_type);
+    if (space < 0)
+        return true;
+    site_list sites = {0};
+    struct table table = {
+        .columns = columns,
+        .unit = "bytes",
+        .whole = profile_magnitude(profile, (uint32_t)space),
+        .failed =
+            !list_sites(profile, space, profile_find_type(profile, moment->objects_type), &sites),
+    };
+    size_t shown = sites.count < limit ? sites.count : limit;
+    for (const struct site_cost *cost = sites.items; cost < sites.items + shown; cost++)
+        table_add_row(&table, (struct table_cell[]){
+                                  {.number = cost->bytes},
+                                  {.number = cost->objects},
+                                  {.text = profile_text(profile, cost->site.function)},
+                                  {.text = text_or_null(profile, cost->site.caller)},
+                                  {.text = text_or_null(profile, cost->site.class_name)},
+                              });
+    free(sites.items);
+    return section_show(report, moment->key, &table, sites.count - shown, "Live %s: %s",
+                        moment->words,
+                        quantity_format(profile_total(profile, (uint32_t)space), "bytes").text);
+}
+
+static bool show_heap(struct report *report, size_t limit)
+{
+    return show_moment(report, &at_end, limit) && show_moment(report, &at_peak, limit);
+}
+
+bool section_heap(struct report *report, const char *subject)
+{
+    (void)subject;
+    if (profile_find_type(report->profile, at_end.space_type) >= 0)
+        return show_heap(report, section_limit(report, SIZE_MAX));
+    return section_show(report, at_end.key, &(struct table){.columns = columns, .unit = "bytes"}, 0,
+                        "There is no live heap. Recording with --alloc shows it.");
+}
+
+bool section_usual_heap(struct report *report, const char *subject)
+{
+    (void)subject;
+    const struct profile *profile = report->profile;
+    const struct report_request *request = report->request;
+    bool is_about_memory = strcmp(profile_type_unit(profile, report->type), "bytes") == 0;
+    if (!profile_note(profile, "alloc_interval_bytes", NULL) ||
+        (request->type_was_asked && !is_about_memory))
+        return true;
+    return show_heap(report, request->limit_was_asked || request->as_json
+                                 ? section_limit(report, SIZE_MAX)
+                                 : USUAL_ROWS);
+}
+
+static struct quantity total_of(const struct profile *profile, const char *name)
+{
+    int type = profile_find_type(profile, name);
+    return type < 0 ? quantity_format(0, "count")
+                    : quantity_format(profile_total(profile, (uint32_t)type),
+                                      profile_type_unit(profile, (uint32_t)type));
+}
+
+void summary_print_heap(FILE *out, const struct profile *profile)
+{
+    if (profile_find_type(profile, "alloc_space") < 0)
+        return;
+    fprintf(out, "Allocated %s in %s blocks, by %s samples\n",
+            total_of(profile, "alloc_space").text, total_of(profile, "alloc_objects").text,
+            quantity_format(profile_note_total(profile, "alloc_samples"), "count").text);
+    fprintf(out, "Live      %s at the end", total_of(profile, at_end.space_type).text);
+    int64_t peak_bytes = profile_note_total(profile, "peak_bytes");
+    if (peak_bytes)
+        fprintf(out, "; %s at the peak%s, after %s", quantity_format(peak_bytes, "bytes").text,
+                profile_note_total(profile, "processes") > 1 ? " of the largest process" : "",
+                quantity_format(profile_note_total(profile, "peak_ns"), "nanoseconds").text);
+    fputc('\n', out);
+}
