@@ -38,7 +38,7 @@ def assert_sampled(profile: Profile) -> None:
 def install_stress_program(name: str, folder: Path, *flags: str, compiler: str = "") -> str:
     """Builds a stress program and its plug-in into the folder, and returns the command."""
     source, stem = f"stress/{name}", Path(name).stem
-    flags = ("-D_GNU_SOURCE", *flags)
+    flags = ("-D_GNU_SOURCE", *flags, "-lm")
     shutil.copy(compile_program(source, *flags, "-Wl,-rpath,$ORIGIN", compiler=compiler), folder)
     if "#ifdef PLUGIN" in (STRESS / name).read_text():
         shutil.copy(compile_program(source, *flags, "-DPLUGIN", "-shared", "-fPIC",

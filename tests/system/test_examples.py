@@ -65,6 +65,27 @@ def test_the_vm_shows_its_words_in_one_stack(tmp_path: Path, engine: str) -> Non
     assert inlined == (engine == "jit")
 
 
+@pytest.mark.parametrize("engine", RUNNERS)
+def test_the_vm_reports_its_pairs(tmp_path: Path, engine: str) -> None:
+    interval = 65536
+    recording = record(tmp_path, VM, engine, LISTS, options=[f"--alloc={interval}"])
+    assert recording.status == 0, recording.stderr
+    profile = recording.profile
+    pairs = printed_seconds(recording.stdout)["pairs of lists.fs"]
+    rows = [row for row in profile.rows if row.labels.get("class") == "Pair"]
+
+    assert profile.labelled("class", "Pair", "alloc_objects") == pytest.approx(pairs, rel=0.05)
+    assert profile.labelled("class", "Pair", "alloc_space") == pytest.approx(16 * pairs, rel=0.05)
+    for row in rows:
+        assert row.names[0] == "heap_cons"
+        assert in_order(row, "make-list", "job-lists", RUNNERS[engine]), row.names
+        assert (row.labels["isolate"], row.labels["user_tag"]) == ("lists.fs", "job-lists")
+    # A collection starts when a space of 4 MiB is full, and the last sweep leaves nothing.
+    peak = sum(int(row.labels.get("lark_peak_space", 0)) for row in rows)
+    assert peak == pytest.approx(4 << 20, abs=4 * interval)
+    assert profile.labelled("class", "Pair", "inuse_space") == 0
+
+
 @pytest.mark.parametrize("engine", sorted(set(RUNNERS) - {"safe-points"}))
 def test_a_crash_dumps_the_managed_stack(tmp_path: Path, engine: str) -> None:
     script = tmp_path / "crash.fs"
