@@ -43,8 +43,7 @@ void heap_rows_clear(struct heap_rows *rows)
 void heap_rows_move_stacks(struct heap_rows *rows, struct stacks_move *move)
 {
     for (size_t i = 0; i < COUNT_OF(rows->at); i++)
-        if (rows->at[i].table.rows.count > 0)
-            rows_move_stacks(&rows->at[i], move);
+        rows_move_stacks(&rows->at[i], move);
 }
 
 static uint64_t since(uint64_t start_ns, uint64_t time_ns)

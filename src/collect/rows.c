@@ -256,6 +256,8 @@ bool rows_add(struct rows *rows, const struct sample *sample, uint64_t time_ns)
 
 void rows_move_stacks(struct rows *rows, struct stacks_move *move)
 {
+    if (rows->table.rows.count == 0)
+        return;
     /* If memory runs out here, the wrong stacks may be folded, or equal rows stay apart. */
     sort_heaviest_first(rows);
     for (size_t i = 0; i < rows->table.rows.count; i++)

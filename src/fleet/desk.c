@@ -185,8 +185,10 @@ int desk_order(struct desk *desk, uint32_t types, uint64_t duration_ns, int sock
     int error = place(desk, &order);
     if (!error) {
         await(desk, &order, socket_fd);
+        pthread_mutex_lock(&desk->lock); /* the loop holds it until it is done with the order */
         error = order.error;
         *out = order.excerpt;
+        pthread_mutex_unlock(&desk->lock);
     }
     close(order.done_fd);
     return error;

@@ -131,7 +131,7 @@ def service(folder: Path, *options: Word, mode: str = "steady", command: Sequenc
         try:
             yield Service(process, folder)
         finally:
-            if process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):  # the command may outlive the tool
                 os.killpg(process.pid, signal.SIGKILL)
 
 

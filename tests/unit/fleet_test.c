@@ -92,6 +92,7 @@ static void the_table_of_stacks_stays_bounded(void **state)
     (void)state;
     enum { ROUNDS = 50, SAMPLES = 1000 };
     start(0);
+    collector_compact_now(collector); /* with nothing to move */
     for (int round = 0; round < ROUNDS; round++) {
         deliver_many(SAMPLES, DEPTH);
         collector_compact(collector);
