@@ -80,6 +80,9 @@ struct noise noise_of(const struct profile *profile, uint32_t type)
     if (noise.partner < 0 && type > 0 && is_count(profile, type - 1))
         noise.partner = (int)type - 1;
     noise.weight = typical_weight(&noise);
+    noise.state = profile_find_string(profile, "state");
+    noise.running = profile_find_string(profile, "running");
+    noise.runnable = profile_find_string(profile, "runnable");
     return noise;
 }
 
@@ -95,6 +98,21 @@ static double heap_variance(const struct noise *noise, double value, double part
     return value / expm1(size / noise->weight);
 }
 
+/* A sample also stands for the time that its thread was kept from a CPU since the one before. That
+ * is in a row of its own, but the two rise and fall together. Returns the other row, or -1. */
+static ssize_t other_half(const struct noise *noise, size_t row)
+{
+    if (!noise->state || !noise->running || !noise->runnable)
+        return -1;
+    const struct profile *profile = noise->profile;
+    const struct profile_label *state =
+        profile_find_label(profile, profile->rows.items[row].labels, noise->state);
+    if (!state || (state->text != noise->running && state->text != noise->runnable))
+        return -1;
+    return profile_find_twin(profile, row, noise->state,
+                             state->text == noise->running ? noise->runnable : noise->running);
+}
+
 double noise_variance(const struct noise *noise, size_t row)
 {
     double value = value_of(noise, row, (int)noise->type);
@@ -103,6 +121,12 @@ double noise_variance(const struct noise *noise, size_t row)
         return 0;
     if (noise->kind != NOISE_EVENTS)
         return heap_variance(noise, value, partner);
+    double whole = value;
+    ssize_t half = other_half(noise, row);
+    if (half >= 0) {
+        whole += value_of(noise, (size_t)half, (int)noise->type);
+        partner += value_of(noise, (size_t)half, noise->partner);
+    }
     /* Time with no samples, as in [unsampled] or a wait, is held no surer than sampled time. */
-    return value * (partner > 0 ? value / partner : noise->weight);
+    return value * (partner > 0 ? whole / partner : noise->weight);
 }

@@ -12,6 +12,7 @@ struct noise {
     enum { NOISE_EVENTS, NOISE_HEAP_BYTES, NOISE_HEAP_OBJECTS } kind;
     int partner;   /* the type that counts the events, or the heap's other type; or -1 */
     double weight; /* what a typical sample stands for; on the heap, the bytes between samples */
+    uint32_t state, running, runnable; /* strings, or 0 if the profile has no use for them */
 };
 
 struct noise noise_of(const struct profile *profile, uint32_t type);

@@ -10,6 +10,8 @@
 
 #define NOTE_PREFIX "stacklark."
 
+enum { MAX_TWIN_LABELS = 128 }; /* more than a row of ours has */
+
 static uint32_t fail(struct profile *profile)
 {
     profile->failed = true;
@@ -207,15 +209,41 @@ static uint64_t magnitude(int64_t value)
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-/* The values of the row, zeros if it is new. In the index, a row's id is its position plus 1. */
+/* In the index, a row's id is its position plus 1. */
+static ssize_t find_row(const struct profile *profile, struct profile_row row, uint64_t hash)
+{
+    INDEX_FOR_EACH(id, &profile->row_index, hash) {
+        if (memcmp(&profile->rows.items[id - 1], &row, sizeof row) == 0)
+            return (ssize_t)id - 1;
+    }
+    return -1;
+}
+
+ssize_t profile_find_twin(const struct profile *profile, size_t row, uint32_t key, uint32_t text)
+{
+    struct profile_row twin = profile->rows.items[row];
+    size_t count;
+    const struct profile_label *own = profile_labels(profile, twin.labels, &count);
+    struct profile_label labels[MAX_TWIN_LABELS];
+    if (count > MAX_TWIN_LABELS)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        labels[i] = own[i];
+        if (own[i].key == key)
+            labels[i].text = text;
+    }
+    twin.labels = pool_find(&profile->label_sets, labels, count * sizeof *labels);
+    return twin.labels ? find_row(profile, twin, hash_bytes(&twin, sizeof twin)) : -1;
+}
+
+/* The values of the row, zeros if it is new. */
 static int64_t *row_values(struct profile *profile, struct profile_row row)
 {
     size_t width = profile->type_count;
     uint64_t hash = hash_bytes(&row, sizeof row);
-    INDEX_FOR_EACH(id, &profile->row_index, hash) {
-        if (memcmp(&profile->rows.items[id - 1], &row, sizeof row) == 0)
-            return profile->values.items + (id - 1) * width;
-    }
+    ssize_t known = find_row(profile, row, hash);
+    if (known >= 0)
+        return profile->values.items + (size_t)known * width;
     if (!ARRAY_RESERVE(&profile->rows, 1) || !ARRAY_RESERVE(&profile->values, width + 1) ||
         !index_add(&profile->row_index, hash, (uint32_t)profile->rows.count + 1))
         return NULL;

@@ -8,6 +8,8 @@
 
 #include "support/pool.h"
 
+#include <sys/types.h>
+
 enum { PROFILE_MAX_TYPES = 32, PROFILE_NO_TIME = -1 };
 
 /* The files of mappings whose frames are not native code. */
@@ -142,6 +144,10 @@ uint32_t profile_find_string(const struct profile *profile, const char *text);
 /* The first label of the set whose key is the string `key`, or NULL. */
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
                                                uint32_t key);
+
+/* The position of the row that differs from row `row` only in having the string `text` as its label
+ * `key`, or -1. */
+ssize_t profile_find_twin(const struct profile *profile, size_t row, uint32_t key, uint32_t text);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {

@@ -98,6 +98,20 @@ def test_a_gate_that_cannot_tell_says_so(tmp_path: Path) -> None:
     assert gate("5", "--confidence", "70", *files) == 1
 
 
+def test_time_kept_from_the_cpu_is_as_noisy_as_the_samples_that_carry_it(tmp_path: Path) -> None:
+    """On a crowded machine each sample of 1 ms also carries 9 ms of waiting for a CPU."""
+    def crowded(name: str, count: int) -> Path:
+        return write_profile(tmp_path / name, [
+            Sample("a", [count, count * MS], {"state": "running", "tid": 7}),
+            Sample("a", [0, 9 * count * MS], {"state": "runnable", "tid": 7})],
+            types=["samples/count", "wall/nanoseconds"])
+
+    waited = diff_json(crowded("before", 100), crowded("after", 115))["total"]
+    alone = diff_json(*pair(tmp_path, [ticks("a", 100)], [ticks("a", 115)]))["total"]
+    assert not waited["significant"]
+    assert waited["margin"] == pytest.approx(10 * alone["margin"], rel=0.001)
+
+
 def test_filters_apply_to_both_sides(tmp_path: Path) -> None:
     files = pair(tmp_path, [ticks("a", 1000), ticks("b", 2000)],
                  [ticks("a", 2000), ticks("b", 900)])

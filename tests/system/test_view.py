@@ -78,7 +78,7 @@ def shop() -> Builder:
             profile.add("main;walk;walk;walk;draw", 20, state="running", **main)
         profile.add("run;script;draw", 30, state="running", request="GET /", **worker)
         profile.add("[unsampled]", 10, state="running", **worker)
-        profile.add("run;wait", 60, state="blocked", **worker)
+        profile.add("run;wait", 60, state="blocked", lark_peak_space=64, **worker)
     for note in "format=1", "samples=900", f"whole_ns={900 * MS}", "lost_samples=40":
         profile.message.comment.append(profile.text(f"stacklark.{note}"))
     return profile

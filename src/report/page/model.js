@@ -93,7 +93,8 @@ function joinLabels(pairs) {
   const labels = new Map();
   for (const [key, value] of pairs.map((pair) => pair.map(visible)))
     labels.set(key, labels.has(key) ? `${labels.get(key)}, ${value}` : value);
-  labels.delete("");
+  // The heap's peak is figures that travel as labels, not something to group or filter by.
+  for (const key of ["", "lark_peak_objects", "lark_peak_space"]) labels.delete(key);
   return labels;
 }
 
