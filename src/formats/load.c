@@ -16,6 +16,8 @@ enum { CHUNK_BYTES = 256 * 1024, SNIFFED_BYTES = 256 };
 #define SIGNATURE(bytes) bytes, sizeof(bytes) - 1
 #define LEGACY_ADVICE "; convert it with: go tool pprof -proto PROGRAM FILE > profile.pb.gz"
 #define GPERFTOOLS_CPU "this is a CPU profile in gperftools' legacy format" LEGACY_ADVICE
+#define PERF_ADVICE \
+    " to folded stacks with: perf script report stackcollapse -i FILE > profile.folded"
 #define UTF16 "this is UTF-16 text; convert it with: iconv -f UTF-16 -t UTF-8"
 
 /* Files that people may well bring, and what to tell them. */
@@ -24,8 +26,7 @@ static const struct stranger {
     size_t size;
     const char *advice;
 } strangers[] = {
-    {SIGNATURE("PERFILE2"), "this is a perf.data file; convert it to folded stacks with: "
-                            "perf script report stackcollapse -i FILE > profile.folded"},
+    {SIGNATURE("PERFILE2"), "this is a perf.data file; convert it" PERF_ADVICE},
     {SIGNATURE("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), GPERFTOOLS_CPU},
     {SIGNATURE("\0\0\0\0\3\0\0\0"), GPERFTOOLS_CPU},
     {SIGNATURE("heap profile: "),
@@ -36,6 +37,9 @@ static const struct stranger {
                            "stacklark record -- PROGRAM"},
     {SIGNATURE("\x28\xb5\x2f\xfd"), "this is compressed with zstd; unpack it first"},
     {SIGNATURE("\3757zXZ\0"), "this is compressed with xz; unpack it first"},
+    {SIGNATURE("BZh9"), "this is compressed with bzip2; unpack it first"},
+    {SIGNATURE("{\""), "this is JSON, not a pprof file or folded stacks"},
+    {SIGNATURE("<!doctype html>"), "this is a web page, not a profile; open it in a browser"},
     {SIGNATURE("PK\3\4"), "this is a zip archive; unpack it first"},
     {SIGNATURE("\x1f\x8b"), "this is gzipped twice; unpack it once first"},
     {SIGNATURE("\xff\xfe"), UTF16},
@@ -58,6 +62,12 @@ static bool starts_as_text(const char *bytes, size_t size)
             bytes[i] != '\033')
             return false;
     return true;
+}
+
+/* An event's line ends with a colon and a space, and each of its frames follows behind a tab. */
+static bool is_perf_script(const char *bytes, size_t size)
+{
+    return memmem(bytes, size < SNIFFED_BYTES ? size : SNIFFED_BYTES, SIGNATURE(": \n\t"));
 }
 
 static struct profile *load_content(const void *bytes, size_t size, size_t file_size,
@@ -84,6 +94,8 @@ static struct profile *load_content(const void *bytes, size_t size, size_t file_
     struct profile *profile = folded_read(bytes, size, &detail);
     if (!profile && seems_folded)
         *error = detail;
+    else if (!profile && is_perf_script(bytes, size))
+        reader_fail(error, "this is the output of perf script; convert its perf.data" PERF_ADVICE);
     else if (!profile)
         reader_fail(error, "not a pprof file or folded stacks: %s", detail.text);
     return profile;

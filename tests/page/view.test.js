@@ -104,7 +104,13 @@ pageTest("the timeline selects a range and a thread", "shop", async (reader) => 
 
 pageTest("types, groups and filters combine, and live in the URL", "shop", async (reader) => {
   const { page } = reader;
-  assert.deepEqual(await reader.lines("#group option"), ["nothing", "request", "state", "thread", "tid"]);
+  assert.deepEqual(await reader.lines("#group option"), [
+    "nothing",
+    "request",
+    "state",
+    "thread",
+    "tid",
+  ]);
   await page.selectOption("#type", "wall");
   await page.selectOption("#group", "state");
   assert.deepEqual(await reader.hoverBox(1, 0.9), [

@@ -143,9 +143,11 @@ def test_merging_keeps_shared_types_and_lays_times_end_to_end(tmp_path: Path) ->
     (b"", "empty"), (b"\n \n", "no stacks"), (b"a;b 1\na;c\n", "line 2: 'a;c' is not a count"),
     (b"a 1\nb -2\n", "line 2"), (b"a 1\nb 1.5\n", "'1.5'"), (b"a 1\nb 1.000\n", "'1.000'"),
     (b"a 1\nb 1,000\n", "'1,000'"), (b"1\n2\n", "not a pprof file"),
-    (b'{"nodes": []}', "not a pprof file"), (bytes(100), "not a pprof file"),
+    (b'{"nodes": []}', "JSON"), (bytes(100), "not a pprof file"),
     (b"PERFILE2" + bytes(96), "perf script"), (struct.pack("<5I", 0, 3, 0, 1, 0), "gperftools"),
     (b"heap profile: 1: 8 [ 1: 8] @ heapprofile\n", "go tool pprof"),
+    (b"xz 7 1.5: 250000 cpu-clock: \n\t   4a2c0 main+0x10 (/bin/xz)\n\n", "stackcollapse"),
+    (b"BZh91AY&SY\x01", "bzip2"), (b"<!doctype html>\n<html>", "browser"),
     (b"\x7fELF\2\1", "stacklark record"), (CLEAN.encode("utf-16"), "iconv"),
     (b"a 1\nb %d\n" % 2**63, "overflows"), (b"a %d\nb 1\n" % (2**63 - 1), "overflows")])
 def test_other_files_get_one_line_with_the_cause(tmp_path: Path, content: bytes, words: str
