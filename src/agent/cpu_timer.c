@@ -22,6 +22,10 @@ bool cpu_timer_start(struct thread *thread, uint64_t period_ns)
         thread->timer = -1;
         return false;
     }
+    /* A program that deletes or sets a timer_t which it never made would hit the process's first.
+     */
+    if (thread->timer == 0 && RAW_SYSCALL(SYS_timer_create, clock, &event, &thread->timer) == 0)
+        RAW_SYSCALL(SYS_timer_delete, 0);
     cpu_timer_set_period(thread, period_ns);
     return true;
 }

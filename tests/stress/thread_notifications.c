@@ -48,6 +48,8 @@ static void use_queue(void)
 
 int main(void)
 {
+    /* As clean-up code does that runs before any timer has been made. */
+    CHECK(timer_delete((timer_t){0}) < 0 && errno == EINVAL);
     sem_init(&done, 0, 0);
     use_timer();
     use_timer();
