@@ -89,6 +89,8 @@ static bool take_option(struct recording_options *options, int option)
     switch (option) {
     case 'o':
         options->output_path = optarg;
+        if (strcmp(optarg, "-") == 0)
+            return cli_error("standard output is the command's; give --output a file or /dev/fd/N");
         return *optarg || cli_error("--output takes the name of a file");
     case 'q':
         options->quiet = true;

@@ -230,6 +230,7 @@ void collector_look(struct collector *collector)
         process_look(process, now_ns);
         wall_look(process, true);
     }
+    execs_look(&collector->execs);
 }
 
 void collector_flush(struct collector *collector)

@@ -9,7 +9,7 @@
 
 /* The longest that the dynamic linker is expected to take, and a drain to be late. */
 #define PATIENCE_NS (10 * NS_PER_S)
-/* At the end, a living program younger than this that shows no obstacle may be on its way. */
+/* At the end, a program younger than this that shows no obstacle may just be on its way. */
 #define STARTING_NS NS_PER_S
 
 enum { MAX_WAITS = 1024 };
@@ -50,8 +50,7 @@ static void give_up_on_oldest(struct execs *execs, uint64_t now_ns)
 {
     const struct exec_wait *wait = &execs->waits.items[0];
     const char *reason = find_reason(&wait->announcement);
-    bool lives = clock_read_ns(clock_of_process((pid_t)wait->announcement.pid)) > 0;
-    if (reason || !lives || now_ns > wait->since_ns + STARTING_NS) {
+    if (reason || wait->has_ended || now_ns > wait->since_ns + STARTING_NS) {
         char subject[PATH_MAX];
         snprintf(subject, sizeof subject, "%s %s", reason ? reason : "unknown",
                  wait->announcement.path);
@@ -88,7 +87,7 @@ void execs_announce(struct execs *execs, const struct exec_announcement *announc
     if (execs->waits.count == MAX_WAITS)
         give_up_on_oldest(execs, now_ns);
 
-    struct exec_wait wait = {*announcement, now_ns};
+    struct exec_wait wait = {.announcement = *announcement, .since_ns = now_ns};
     if (!ARRAY_RESERVE(&execs->waits, 1))
         return;
     wait.announcement.path = strndup(announcement->path, PATH_MAX);
@@ -110,6 +109,14 @@ void execs_arrive(struct execs *execs, const struct view_process *process, uint6
     arrive_as(execs, (uint32_t)process->pid, now_ns);
     if (process->inner_pid != process->pid)
         arrive_as(execs, (uint32_t)process->inner_pid, now_ns);
+}
+
+void execs_look(struct execs *execs)
+{
+    for (size_t i = 0; i < execs->waits.count; i++) {
+        struct exec_wait *wait = &execs->waits.items[i];
+        wait->has_ended |= clock_read_ns(clock_of_process((pid_t)wait->announcement.pid)) == 0;
+    }
 }
 
 void execs_expire(struct execs *execs, uint64_t now_ns, bool all)

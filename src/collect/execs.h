@@ -18,6 +18,7 @@ struct exec_announcement {
 struct exec_wait {
     struct exec_announcement announcement; /* with its own path, and a hold on the view */
     uint64_t since_ns;
+    bool has_ended;
 };
 
 struct exec_arrival {
@@ -40,6 +41,9 @@ void execs_announce(struct execs *execs, const struct exec_announcement *announc
 
 /* A region has come from this process. */
 void execs_arrive(struct execs *execs, const struct view_process *process, uint64_t now_ns);
+
+/* Finds the programs that have ended, and so have sent any region that they ever will. */
+void execs_look(struct execs *execs);
 
 /* Gives up on the programs that have had long enough, or with `all` on every one. */
 void execs_expire(struct execs *execs, uint64_t now_ns, bool all);

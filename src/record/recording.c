@@ -211,6 +211,10 @@ static void finish(void *context)
                                    &recording->progress_timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         loop_cancel_timer(&recording->loop, timers[i]);
+    if (!recording->has_exited && recording->tally) {
+        recording_catch_up(recording);
+        close_reckoning(recording, NULL);
+    }
     uint64_t end_ns = clock_now_ns();
     recording_catch_up(recording);
     listener_close(recording->listener);
@@ -219,8 +223,6 @@ static void finish(void *context)
         open_tally_late(recording);
     if (recording->has_exited)
         daemons_note(recording->collector);
-    else
-        close_reckoning(recording, NULL);
     /* The heaps of processes that run on are about to go, and a tap's last profile needs them. */
     for (struct sink *sink = collector_pipeline(recording->collector)->sinks; sink;
          sink = sink->next)

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* CPU time that is too long to have fallen between two ticks. */
+#define SURELY_SAMPLED_NS (50 * NS_PER_MS)
 #define SLOW_LOOKS_NS (10 * NS_PER_MS)
 
 enum { MAX_LISTED = 4, MAX_TEXT_BYTES = 4096, FEW_SAMPLES = 20 };
@@ -220,7 +222,8 @@ static void warn_of_few_samples(const struct warner *warner)
     else if (samples == 0 && has_named_programs)
         warn(warner, "No samples: the %s of CPU time went to programs that were not profiled.",
              time_text(warner->cpu_ns).text);
-    else if (samples < FEW_SAMPLES && warner->cpu_ns < (int64_t)(FEW_SAMPLES * 10 * NS_PER_MS))
+    else if (samples < FEW_SAMPLES && warner->cpu_ns < (int64_t)(FEW_SAMPLES * 10 * NS_PER_MS) &&
+             warner->cpu_ns - warner->sampled_ns < (int64_t)SURELY_SAMPLED_NS)
         warn(warner,
              "%s: the run used only %s of CPU time. Give it more work or raise --rate; to see "
              "where it waits, record with --wall.",

@@ -46,6 +46,7 @@ def assert_error(done: "subprocess.CompletedProcess[str]", status: int, cause: s
     (["--rate", "10001", "touch", "ran"], 125, "--rate"),
     (["--depth", "4097", "touch", "ran"], 125, "--depth"),
     (["--duration", "0", "touch", "ran"], 125, "--duration"),
+    (["-o", "-", "touch", "ran"], 125, "standard output"),
     (["--delay", "soon", "touch", "ran"], 125, "--delay"),
     (["--frobnicate", "touch", "ran"], 125, "--frobnicate"),
 ])

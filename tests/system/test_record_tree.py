@@ -100,8 +100,9 @@ def test_a_daemon_that_never_reported_is_named(tmp_path: Path) -> None:
 
 
 def test_an_empty_profile_blames_the_program_that_was_not_profiled(tmp_path: Path) -> None:
-    told = words(record(tmp_path, "env", "LD_PRELOAD=libm.so.6", "true").stderr)
-    assert "another LD_PRELOAD" in told and "not profiled" in told and "more work" not in told
+    recording = record(tmp_path, "env", "LD_PRELOAD=libm.so.6", steps_program(), "work=0.1")
+    assert "another LD_PRELOAD" in words(recording.stderr)
+    assert "more work" not in words(recording.stderr)
 
 
 def test_a_brief_child_that_cannot_reach_the_tool_is_named(tmp_path: Path) -> None:
@@ -132,6 +133,13 @@ def test_a_delay_and_a_duration_bound_the_kernels_figure(tmp_path: Path) -> None
     profile = record(tmp_path, static, "work=0.1", "rest=2", "work=0.2",
                      options=["--duration", "1.5s"]).profile
     assert profile.total() == kernel_ns(profile) == pytest.approx(0.1 * SECOND, rel=0.25)
+
+
+def test_programs_that_start_as_the_duration_ends_are_not_blamed(tmp_path: Path) -> None:
+    recording = record(tmp_path, "sh", "-c", "until [ -e recording.pb.gz ]; do /bin/true; done",
+                       options=["--duration", "200ms"])
+    assert int(recording.profile.notes["processes"]) > 1
+    assert "Could not profile" not in recording.stderr
 
 
 def test_a_reused_pid_is_another_process(tmp_path: Path) -> None:

@@ -50,6 +50,7 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
         const char *notes, *fact, *remedy;
     } cases[] = {
         {"samples=0;unsampled_ns=2000000;", "No samples", "--wall"},
+        {"samples=0;unprofiled_ns=90000000;", "kernel's total", "not profiled"},
         {"samples=3;whole_ns=12000000;", "Too few", "more work"},
         {"samples=0;delay_ns=5000000000;", "5.00 s", "--delay"},
         {"samples=0;unprofiled_ns=900000000;", "100.0%", "not profiled"},
