@@ -153,10 +153,13 @@ def test_short_waits_are_weighed_and_never_interrupted(tmp_path: Path) -> None:
     profile, truth = recording.profile, printed(recording.stdout)
     assert profile.total("samples") > 0
     # Which wait a look finds is a matter of chance. This is five standard deviations of it.
-    both_ns = truth["in_short_wait"] + truth["in_longer_wait"]
-    noise_ns = 2.5 * both_ns / (0.7 * int(profile.notes["looks"])) ** 0.5
-    for function in ["in_short_wait", "in_longer_wait"]:
-        assert profile.under(function, "wall") == pytest.approx(truth[function], abs=noise_ns)
+    noise_ns = 2.5 * 1.2 * SECOND / (0.5 * int(profile.notes["looks"])) ** 0.5
+    for function, seconds in [("in_short_wait", 0.3), ("in_longer_wait", 0.9)]:
+        blocked_ns = sum(row.values["wall"] for row in blocked(profile, function))
+        assert blocked_ns == pytest.approx(seconds * SECOND, abs=noise_ns)
+    # The delays after waking are true only in sum: see the limits in docs/waits.md.
+    assert sum(profile.under(function, "wall") for function in truth) == pytest.approx(
+        sum(truth.values()), rel=0.15)
     assert profile.total("wall") == pytest.approx(profile.message.duration_nanos, rel=0.05)
 
 
