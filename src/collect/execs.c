@@ -36,6 +36,7 @@ static const char *find_reason(const struct exec_announcement *announcement)
         [EXEC_ENVIRONMENT_CLEARED] = "environment",
         [EXEC_PRELOAD_UNREACHABLE] = "unreachable",
         [EXEC_FOREIGN_PROGRAM] = "foreign",
+        [EXEC_TIGHT_LIMITS] = "limits",
     };
     static const char *const by_obstacle[] = {
         [PROGRAM_STATIC] = "static",
@@ -82,6 +83,9 @@ void execs_announce(struct execs *execs, const struct exec_announcement *announc
         cancel_latest_wait(execs, announcement->pid);
         return;
     }
+    /* The dynamic linker as a command is mostly ldd's, and then runs nothing. */
+    if (announcement->note == EXEC_ONLY_LISTING || program_is_linker(announcement->path))
+        return;
     if (!announcement->is_own && has_arrived(execs, announcement->pid, now_ns))
         return;
     if (execs->waits.count == MAX_WAITS)

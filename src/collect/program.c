@@ -105,12 +105,17 @@ static const char *read_interpreter(int fd, char line[FIRST_LINE_BYTES])
     return path;
 }
 
+bool program_is_linker(const char *path)
+{
+    return strstr(path, "/ld-linux");
+}
+
 enum program_obstacle program_inspect(const struct view *view, const char *path)
 {
     char line[FIRST_LINE_BYTES];
     enum program_obstacle obstacle = PROGRAM_NO_OBSTACLE;
     /* The dynamic linker looks static, but when run as a command it preloads as usual. */
-    for (int i = 0; path && i <= MAX_INTERPRETERS && !strstr(path, "/ld-linux"); i++) {
+    for (int i = 0; path && i <= MAX_INTERPRETERS && !program_is_linker(path); i++) {
         int fd = open_program(view, path);
         if (fd < 0)
             break;

@@ -13,6 +13,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,6 +22,9 @@ enum {
     HEAD_BYTES = 256,     /* as much of a script's first line as the kernel reads */
     MAX_INTERPRETERS = 4, /* scripts that run scripts, as far as the kernel follows them */
 };
+
+/* Below these limits our share would be most of the room, and loading us could fail outright. */
+enum { LEAST_ADDRESS_SPACE_BYTES = 24 << 20, LEAST_DATA_BYTES = 8 << 20 };
 
 static const char *preload_path;
 static const char *agent_path;
@@ -151,10 +155,21 @@ const char *child_search(const char *name, char *room, size_t room_bytes)
     }
 }
 
+static bool is_limited_below(int resource, rlim_t bytes)
+{
+    struct rlimit limit = {0};
+    return RAW_SYSCALL(SYS_prlimit64, 0, resource, NULL, &limit) == 0 && limit.rlim_cur < bytes;
+}
+
 enum exec_note child_examine(int directory, const char *path, char *const *environment)
 {
     if (!environment_preloads(environment, preload_path))
         return EXEC_ENVIRONMENT_CLEARED;
+    if (environment_find(environment, "LD_TRACE_LOADED_OBJECTS"))
+        return EXEC_ONLY_LISTING;
+    if (is_limited_below(RLIMIT_AS, LEAST_ADDRESS_SPACE_BYTES) ||
+        is_limited_below(RLIMIT_DATA, LEAST_DATA_BYTES))
+        return EXEC_TIGHT_LIMITS;
     if (!readable(preload_path) || !readable(agent_path))
         return EXEC_PRELOAD_UNREACHABLE;
     /* A descriptor that only names its file cannot be read. */

@@ -26,5 +26,6 @@ enum exec_note child_examine_aside(const char *path, char *const *environment);
 
 static inline bool child_cannot_load_us(enum exec_note note)
 {
-    return note == EXEC_PRELOAD_UNREACHABLE || note == EXEC_FOREIGN_PROGRAM;
+    return note == EXEC_PRELOAD_UNREACHABLE || note == EXEC_FOREIGN_PROGRAM ||
+           note == EXEC_TIGHT_LIMITS || note == EXEC_ONLY_LISTING;
 }

@@ -121,8 +121,10 @@ static void warn_of_programs(const struct warner *warner)
         {"unreachable", "started as a user or in a root from which our libraries cannot be read. "
                         "Install Stacklark where that user can read it."},
         {"foreign", "built for another processor or C library. Build it for this system's glibc."},
+        {"limits", "started with too little memory to share with a profiler. Raise ulimit -v to 24 "
+                   "MB or more, and ulimit -d to 8 MB or more."},
         {"unknown", "no profiler reported from it. It may have failed to start, been shut off by a "
-                    "sandbox, or run under another recording."},
+                    "sandbox or a ulimit, or run under another recording."},
         {"", "too many to name."},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {

@@ -129,6 +129,8 @@ enum exec_note {
     EXEC_ENVIRONMENT_CLEARED, /* starting, without our variables */
     EXEC_PRELOAD_UNREACHABLE, /* starting, where our library cannot be read */
     EXEC_FOREIGN_PROGRAM,     /* starting, for another C library or processor */
+    EXEC_TIGHT_LIMITS,        /* starting, with too little memory to spare us any */
+    EXEC_ONLY_LISTING,        /* the loader will list its libraries, as for ldd, and not run it */
     EXEC_NOTE_COUNT,
 };
 

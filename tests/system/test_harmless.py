@@ -78,6 +78,19 @@ def test_child_of_another_c_library(way: str, scripted: bool, tmp_path: Path) ->
     assert any(program.name in comment for comment in recording.profile.comments)
 
 
+@pytest.mark.parametrize("limit", ["-v 6000", "-d 2000"])
+def test_child_with_no_room_for_the_library(limit: str, tmp_path: Path) -> None:
+    recording = record(tmp_path, "sh", "-c", f"ulimit {limit}; /bin/echo alive")
+    assert (recording.status, recording.stdout) == (0, "alive\n")
+    assert "/bin/echo: started with too little memory" in recording.stderr
+
+
+def test_ldd_lists_nothing_of_ours(tmp_path: Path) -> None:
+    recording = record(tmp_path, "ldd", "/bin/true")
+    assert "libc.so" in recording.stdout and "stacklark" not in recording.stdout
+    assert "Could not profile" not in recording.stderr
+
+
 def test_valgrind_has_nothing_to_say_of_us(tmp_path: Path) -> None:
     recording = record(tmp_path, "sh", "-c", "valgrind -q --error-exitcode=9 true 2>&1")
     assert (recording.status, recording.stdout) == (0, "")

@@ -75,6 +75,7 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
         {HEALTHY "unprofiled_program=1 environment x;", "cleared", "LD_PRELOAD"},
         {HEALTHY "unprofiled_program=1 unreachable x;", "cannot be read", "Install"},
         {HEALTHY "unprofiled_program=1 foreign x;", "another processor", "glibc"},
+        {HEALTHY "unprofiled_program=1 limits x;", "too little memory", "ulimit -v"},
         {HEALTHY "unprofiled_program=1 unknown x;", "x", "failed to start"},
         {HEALTHY "unprofiled_program=70;", "others (70 times)", "too many"},
         {HEALTHY "unnamed_module=500000000 stripped z-dbgsym /l z;", "l z (50.0%", "z-dbgsym ("},
