@@ -113,13 +113,14 @@ void heap_drop(uint64_t key)
     }
 }
 
-void heap_move(uint64_t key, uint64_t new_key)
+bool heap_move(uint64_t key, uint64_t new_key)
 {
     struct spell spell;
-    if (is_sampled(key) && begin_spell(&spell)) {
-        blocks_move(spell.recording, key, new_key);
-        end_spell(&spell);
-    }
+    if (!is_sampled(key) || !begin_spell(&spell))
+        return false;
+    blocks_move(spell.recording, key, new_key);
+    end_spell(&spell);
+    return true;
 }
 
 void lark_private_freed(const void *block)
@@ -127,9 +128,9 @@ void lark_private_freed(const void *block)
     heap_drop(key_of(block));
 }
 
-void lark_private_moved(const void *block, const void *new_block)
+bool lark_private_moved(const void *block, const void *new_block)
 {
-    heap_move(key_of(block), key_of(new_block));
+    return heap_move(key_of(block), key_of(new_block));
 }
 
 static void add_mapping(const struct recording *recording, struct mapping mapping,
@@ -147,7 +148,7 @@ static void add_mapping(const struct recording *recording, struct mapping mappin
                                      sampler_objects(bytes, mapping.size), RECORD_MAPPING_CLASS};
         take(recording, &(struct allocation){mappings_key(&mapping), block, *caller});
     }
-    if (!mappings_add(&mapping) && bytes) {
+    if (!mappings_add(&mapping) && (bytes || mapping.is_reserved)) {
         region_count(recording->region, COUNTER_UNTRACKED_BLOCKS, 1);
         blocks_free(recording, mappings_key(&mapping));
     }

@@ -16,7 +16,7 @@ EXPORTED void lark_private_allocated(const void *block, size_t size, uint64_t by
 
 /* Both come before the address is given up, or another thread's block could be taken for it. */
 EXPORTED void lark_private_freed(const void *block);
-EXPORTED void lark_private_moved(const void *block, const void *new_block);
+EXPORTED bool lark_private_moved(const void *block, const void *new_block); /* if it is sampled */
 
 enum mapping_kind { MAPPING_UNKNOWN, MAPPING_RESERVED, MAPPING_IN_USE };
 
@@ -41,7 +41,7 @@ EXPORTED void lark_private_note_hidden_allocator(void);
 /* Samples the calling thread's allocation, if the thread is to be sampled. */
 void heap_take(struct allocation *allocation);
 void heap_drop(uint64_t key);
-void heap_move(uint64_t key, uint64_t new_key);
+bool heap_move(uint64_t key, uint64_t new_key);
 
 /* The recording, acquired, if it follows allocations. Otherwise NULL. */
 struct recording *heap_acquire(void);

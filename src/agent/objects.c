@@ -4,8 +4,10 @@
 #include "agent/names.h"
 #include "agent/thread.h"
 
-/* A class is a function of the journal, which gives its name. */
-static _Atomic uint8_t traced_classes[RECORD_MAX_FUNCTIONS / 8];
+#include <stdlib.h>
+
+/* A bit for each class, or NULL until one is traced. A class is a function of the journal. */
+static _Atomic uint8_t *_Atomic traced_classes;
 
 lark_class lark_class_intern(const char *name)
 {
@@ -16,6 +18,13 @@ int lark_class_set_traced(lark_class class, int is_traced)
 {
     if (!names_function(class))
         return -EINVAL;
+    if (!traced_classes) {
+        _Atomic uint8_t *none = NULL, *bits = calloc(RECORD_MAX_FUNCTIONS / 8, 1);
+        if (!bits)
+            return -ENOMEM;
+        if (!atomic_compare_exchange_strong(&traced_classes, &none, bits))
+            free(bits);
+    }
     uint8_t bit = (uint8_t)(1 << class % 8);
     if (is_traced)
         traced_classes[class / 8] |= bit;
@@ -26,7 +35,8 @@ int lark_class_set_traced(lark_class class, int is_traced)
 
 static bool is_traced(lark_class class)
 {
-    return atomic_load_explicit(&traced_classes[class / 8], memory_order_relaxed) >> class % 8 & 1;
+    const _Atomic uint8_t *bits = traced_classes;
+    return bits && atomic_load_explicit(&bits[class / 8], memory_order_relaxed) >> class % 8 & 1;
 }
 
 static uint64_t key_of(const void *object)

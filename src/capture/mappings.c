@@ -2,7 +2,7 @@
 
 /* Each cut reads the whole list. A piece that is neither sampled nor reserved only tells mremap
  * that the memory is anonymous, which is not worth a long one. */
-enum { MAX_PIECES = 65536, MAX_PLAIN_PIECES = 2048, PAGE_COUNT_BITS = 28, MAX_TRIES = 64 };
+enum { MAX_PIECES = 16384, MAX_PLAIN_PIECES = 2048, PAGE_COUNT_BITS = 28, MAX_TRIES = 64 };
 
 #define MAX_PAGE_COUNT ((UINT64_C(1) << PAGE_COUNT_BITS) - 1)
 #define CLAIMED (MAX_PAGE_COUNT + 1) /* a range of no pages */

@@ -159,14 +159,16 @@ void summary_print_heap(FILE *out, const struct profile *profile)
 {
     if (profile_find_type(profile, "alloc_space") < 0)
         return;
-    fprintf(out, "Allocated %s in %s blocks, by %s samples\n",
-            total_of(profile, "alloc_space").text, total_of(profile, "alloc_objects").text,
+    bool are_several = profile_note_total(profile, "processes") > 1;
+    fprintf(out, "Allocated %s (blocks: %s; samples: %s)\n", total_of(profile, "alloc_space").text,
+            total_of(profile, "alloc_objects").text,
             quantity_format(profile_note_total(profile, "alloc_samples"), "count").text);
-    fprintf(out, "Live      %s at the end", total_of(profile, at_end.space_type).text);
+    fprintf(out, "Live      %s at the end%s", total_of(profile, at_end.space_type).text,
+            are_several ? " of all processes" : "");
     int64_t peak_bytes = profile_note_total(profile, "peak_bytes");
     if (peak_bytes)
         fprintf(out, "; %s at the peak%s, after %s", quantity_format(peak_bytes, "bytes").text,
-                profile_note_total(profile, "processes") > 1 ? " of the largest process" : "",
+                are_several ? " of the largest" : "",
                 quantity_format(profile_note_total(profile, "peak_ns"), "nanoseconds").text);
     fputc('\n', out);
 }

@@ -12,7 +12,7 @@
 #include "wire/region.h"
 
 enum {
-    BLOCKS_LEVELS = 5,
+    BLOCKS_LEVELS = 4, /* a fifth would take 16 MB more of the program's RLIMIT_AS */
     BLOCKS_BUCKET_SLOTS = 16,
     BLOCKS_FIRST_LEVEL_SLOTS = 2048,
     BLOCKS_SLOTS = BLOCKS_FIRST_LEVEL_SLOTS * (((1 << 2 * BLOCKS_LEVELS) - 1) / 3),

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from support.product import BUILD, output_of
 
-SOURCES = ["base/*", "wire/ring.c", "wire/merge.c", "unwind/*", "capture/*"]
+SOURCES = ["base/*", "wire/ring.c", "wire/merge.c", "unwind/*", "capture/*", "agent/heap.c"]
 
 # None of these takes a lock, allocates or is a point of cancellation.
 ALLOWED_SYMBOLS = {
     "memchr", "memcmp", "memcpy", "memmove", "memset", "strlen", "strnlen",
     "clock_gettime", "getauxval", "_dl_find_object", "__errno_location",
+    # The agent's own: a thread-local pointer, and a test of what it points at.
+    "thread_self", "sampling_wants",
     # Supplied by the linker and the compiler.
     "_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail", "__stack_chk_guard",
     "__memcpy_chk", "__memmove_chk", "__memset_chk", "__aarch64_*",

@@ -257,7 +257,7 @@ static void in_step()
 /* More live blocks than the table has room for, faster than a collector can follow. */
 SITE void flood()
 {
-    const size_t count = 800000;
+    const size_t count = 200000;
     for (size_t i = 0; i < count; i++)
         blocks[0] = malloc(16);
     print(__func__, count * 16, count, count * 16, count);

@@ -11,7 +11,7 @@ from support.pprof import Profile, Row
 from support.product import ROOT, compile_program
 
 # Each program is recorded once with each of these sets of options.
-OPTION_SETS: list[list[str]] = [[]]
+OPTION_SETS: list[list[str]] = [[], ["--wall", "--alloc=4096", "--rate", "4000"]]
 
 CLOCK_MONOTONIC_COARSE = 6
 TICK_NS = round(time.clock_getres(CLOCK_MONOTONIC_COARSE) * 1e9)

@@ -133,6 +133,6 @@ def test_static_tls_is_a_few_words() -> None:
 
 def test_every_wrapper_is_documented() -> None:
     page = (ROOT / "docs" / "harmlessness.md").read_text()
-    symbols = output_of("readelf", "--dyn-syms", "--wide", BUILD / "libstacklark-preload.so")
+    symbols = output_of("readelf", "--dyn-syms", "--wide", BUILD / "libstacklark-preload-alloc.so")
     wrappers = re.findall(r"FUNC +GLOBAL +DEFAULT +\d+ (\w+)", symbols)
     assert wrappers and [name for name in wrappers if f"`{name}`" not in page] == []

@@ -57,6 +57,7 @@ def test_a_planted_large_frame_is_found(tmp_path: Path, length: str) -> None:
 @pytest.mark.parametrize("library, needs", [
     ("libstacklark.so", {"libc.so.6"}),
     ("libstacklark-preload.so", {"libc.so.6", "libstacklark.so.0"}),
+    ("libstacklark-preload-alloc.so", {"libc.so.6", "libstacklark.so.0"}),
 ])
 def test_a_profiled_program_loads_nothing_more(library: str, needs: set[str]) -> None:
     entries = [line.split() for line in output_of("objdump", "-p", BUILD / library).splitlines()]

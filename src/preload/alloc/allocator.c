@@ -60,9 +60,9 @@ static bool holds(const struct dl_find_object *module, uintptr_t address)
            address < (uintptr_t)module->dlfo_map_end;
 }
 
-bool allocator_serves_program(const struct caller *caller)
+bool allocator_serves_program(uintptr_t pc)
 {
-    return !holds(&allocator_module, caller->pc) && !holds(&own_module, caller->pc);
+    return !holds(&allocator_module, pc) && !holds(&own_module, pc);
 }
 
 /* An executable that only takes the address of malloc has a stub that goes by that name. */
@@ -90,65 +90,76 @@ void preload_take_over_allocator(void)
         lark_private_note_hidden_allocator();
 }
 
+static bool is_in_loader(uintptr_t pc)
+{
+    return rebind_module_at((const void *)pc) == rebind_module_at((const void *)_r_debug.r_ldbase);
+}
+
 /* Libraries' constructors run before ours, and may allocate much. The loader, the C library and the
  * allocator may hold locks that starting needs, so their calls start nothing. */
-static void start_early(const struct caller *caller)
+static void start_early(uintptr_t pc)
 {
-    if (!environ)
-        return;
-    const struct link_map *module = rebind_module_at((const void *)caller->pc);
+    const struct link_map *module = environ ? rebind_module_at((const void *)pc) : NULL;
     if (module && module != rebind_module_at(gnu_get_libc_version) &&
-        module != rebind_module_at(real.malloc) &&
-        module != rebind_module_at((const void *)_r_debug.r_ldbase))
+        module != rebind_module_at(real.malloc) && !is_in_loader(pc))
         preload_start();
 }
 
+/* LeakSanitizer excuses the loader's blocks, which it knows by malloc's return address. So those
+ * are not sampled, and a call that is not sampled leaves no frame of ours. */
+extern void leak_sanitizer(void) __asm__("__lsan_disable") __attribute__((weak));
+
 /* Comes before the real call, in which the allocator may call another of our wrappers. That call
  * draws too, and drops what it draws, so neither changes the other's chances. */
-static uint64_t draw(size_t size, const struct caller *caller)
+static uint64_t draw(size_t size, uintptr_t pc)
 {
     find_allocator();
     if (UNLIKELY(preload_state == PRELOAD_UNSTARTED))
-        start_early(caller);
+        start_early(pc);
     if (UNLIKELY(preload_state == PRELOAD_UNSTARTED))
         return 0;
     uint64_t bytes = lark_private_draw(size);
-    return allocator_serves_program(caller) ? bytes : 0;
-}
-
-static void *note(void *block, size_t size, uint64_t bytes, const struct caller *caller)
-{
-    if (block && bytes)
-        lark_private_allocated(block, size, bytes, caller);
-    return block;
+    return allocator_serves_program(pc) && !(leak_sanitizer && is_in_loader(pc)) ? bytes : 0;
 }
 
 #define SLOW_WAY __attribute__((noinline))
+#define DRAW(size) draw(size, (uintptr_t)__builtin_return_address(0))
+
+SLOW_WAY static void *note(void *block, size_t size, uint64_t bytes, uintptr_t pc, uintptr_t sp,
+                           uintptr_t fp)
+{
+    if (block && bytes)
+        lark_private_allocated(block, size, bytes, &(struct caller){pc, sp, fp});
+    return block;
+}
+
+#define NOTE(block, size, bytes) note(block, size, bytes, CALLER().pc, CALLER().sp, CALLER().fp)
 
 SLOW_WAY void *allocator_allocate(size_t size, uintptr_t second, uintptr_t third,
                                   allocate_function *const *function)
 {
-    struct caller caller = CALLER();
-    uint64_t bytes = draw(size, &caller);
-    return note((*function)(size, second, third), size, bytes, &caller);
+    uint64_t bytes = DRAW(size);
+    if (!bytes)
+        return (*function)(size, second, third);
+    return NOTE((*function)(size, second, third), size, bytes);
 }
 
 /* The old block dies and a new one is born, wherever it is. Until it is known whether the call has
- * failed, the old one is kept under an address that is this call's alone. */
+ * failed, the old one is kept under an address that no block and no other call can have. */
 SLOW_WAY void *allocator_resize(void *block, size_t size, uintptr_t third,
                                 resize_function *const *function)
 {
-    struct caller caller = CALLER();
-    uint64_t bytes = draw(size, &caller);
-    const void *aside = &caller;
-    if (blocks_may_hold(block))
-        lark_private_moved(block, aside);
+    uint64_t bytes = DRAW(size);
+    const char *aside = (const char *)__builtin_dwarf_cfa() - 1;
+    bool was_sampled = block && blocks_may_hold(block) && lark_private_moved(block, aside);
+    if (!bytes && !was_sampled)
+        return (*function)(block, size, third);
     void *resized = (*function)(block, size, third);
-    if (blocks_may_hold(aside) && !resized && size)
+    if (was_sampled && !resized && size)
         lark_private_moved(aside, block);
-    else if (blocks_may_hold(aside))
+    else if (was_sampled)
         lark_private_freed(aside);
-    return note(resized, size, bytes, &caller);
+    return NOTE(resized, size, bytes);
 }
 
 SLOW_WAY void allocator_free(void *block, uintptr_t second, uintptr_t third,
@@ -162,18 +173,18 @@ SLOW_WAY void allocator_free(void *block, uintptr_t second, uintptr_t third,
 SLOW_WAY static void *allocate_by_pair(size_t first, size_t second, size_t size,
                                        void *(*const *function)(size_t, size_t))
 {
-    struct caller caller = CALLER();
-    uint64_t bytes = draw(size, &caller);
-    return note((*function)(first, second), size, bytes, &caller);
+    uint64_t bytes = DRAW(size);
+    if (!bytes)
+        return (*function)(first, second);
+    return NOTE((*function)(first, second), size, bytes);
 }
 
 SLOW_WAY static int allocate_through(void **out, size_t alignment, size_t size)
 {
-    struct caller caller = CALLER();
-    uint64_t bytes = draw(size, &caller);
+    uint64_t bytes = DRAW(size);
     int error = real.posix_memalign(out, alignment, size);
     if (!error)
-        note(*out, size, bytes, &caller);
+        NOTE(*out, size, bytes);
     return error;
 }
 
@@ -210,8 +221,11 @@ EXPORTED void *memalign(size_t alignment, size_t size)
     return ALLOCATE_BY_PAIR(memalign, alignment, size, size);
 }
 
+/* jemalloc's aligned new comes here. Draws that are dropped would make its figures noisier. */
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
+    if (!allocator_serves_program((uintptr_t)__builtin_return_address(0)))
+        return real.aligned_alloc(alignment, size);
     return ALLOCATE_BY_PAIR(aligned_alloc, alignment, size, size);
 }
 

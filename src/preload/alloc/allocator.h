@@ -18,6 +18,6 @@ void *allocator_allocate(size_t size, uintptr_t second, uintptr_t third,
 void *allocator_resize(void *block, size_t size, uintptr_t third, resize_function *const *real);
 void allocator_free(void *block, uintptr_t second, uintptr_t third, free_function *real);
 
-/* Whether a call comes from the program. What the allocator asks for is counted as it hands it out,
- * and what we ask for is not the program's. */
-bool allocator_serves_program(const struct caller *caller);
+/* Whether a call from `pc` is the program's. What the allocator asks for is counted as it hands it
+ * out, and what we ask for is not the program's. */
+bool allocator_serves_program(uintptr_t pc);

@@ -16,7 +16,7 @@ static size_t whole_pages(size_t size)
 
 static bool is_watched(const struct caller *caller)
 {
-    return preload_recording() && allocator_serves_program(caller);
+    return preload_recording() && allocator_serves_program(caller->pc);
 }
 
 /* The kernel refuses any other range. */
