@@ -240,8 +240,8 @@ static void warn_of_allocations(const struct warner *warner)
     if (hidden.count)
         warn(warner,
              "Allocations are missing from %s, which has an allocator that we cannot get in front "
-             "of, such as one inside the executable. Link it as a shared library, or report its "
-             "blocks with lark_object_allocated().",
+             "of. If it is inside the executable, link it as a shared library; if it is in "
+             "LD_PRELOAD, put it after ours.",
              listing_end(&hidden));
     const char *interval = profile_note(warner->profile, "alloc_interval_bytes", NULL);
     int64_t interval_bytes = interval ? strtoll(interval, NULL, 10) : 0;

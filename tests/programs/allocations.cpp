@@ -100,6 +100,15 @@ SITE void failures()
     print(__func__, 0, 0, 0, 0);
 }
 
+SITE void throws()
+{
+    try {
+        blocks[0] = new char[too_much];
+        fail("new did not throw");
+    } catch (const std::bad_alloc &) {
+    }
+}
+
 SITE void large()
 {
     free(blocks[0] = malloc(40 * MIB));
@@ -145,6 +154,8 @@ static void family()
     by_late_new();
     if (find(&mallocx, "mallocx") && find(&sdallocx, "sdallocx"))
         by_mallocx();
+    if (!dlsym(RTLD_DEFAULT, "mi_malloc")) /* which aborts instead, when it is built as C */
+        throws();
     on_thread(producer);
     on_thread(consumer);
 }
@@ -254,6 +265,26 @@ static void in_step()
     print("in_step_large", BLOCKS * 768, BLOCKS, 0, 0);
 }
 
+/* Threads pass blocks to each other, so that addresses are used again at once. */
+SITE void *juggle(void *)
+{
+    for (size_t i = 0; i < 2000; i++) {
+        void *block = __atomic_exchange_n(&blocks[i % 7], malloc(100), __ATOMIC_SEQ_CST);
+        free(realloc(block, 200));
+        munmap(mremap(map(PAGE), PAGE, 2 * PAGE, MREMAP_MAYMOVE), 2 * PAGE);
+    }
+    return nullptr;
+}
+
+static void jugglers()
+{
+    pthread_t threads[4];
+    for (pthread_t &thread : threads)
+        CHECK(pthread_create(&thread, nullptr, juggle, nullptr) == 0);
+    for (pthread_t thread : threads)
+        pthread_join(thread, nullptr);
+}
+
 /* More live blocks than the table has room for, faster than a collector can follow. */
 SITE void flood()
 {
@@ -286,6 +317,8 @@ int main(int argc, char **argv)
         forks();
     } else if (is("in-step")) {
         in_step();
+    } else if (is("jugglers")) {
+        jugglers();
     } else if (is("flood")) {
         unattended(flood);
     } else if (is("unattended")) {

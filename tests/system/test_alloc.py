@@ -103,6 +103,13 @@ def test_lives_shorter_than_an_interval(tmp_path: Path, scenario: str, lives: in
     assert_true(record_scenario(tmp_path, scenario, 2000), share=5 / math.sqrt(lives))
 
 
+def test_threads_that_reuse_each_others_addresses(tmp_path: Path) -> None:
+    profile = record_scenario(tmp_path, "jugglers", 1).profile
+    # If records were lost, the amounts are right but their stacks are missing.
+    assert [profile.under("juggle", kind) + profile.under("[lost]", kind) for kind in KINDS] == [
+        8000 * (300 + 3 * 4096), 8000 * 4, 700, 7]
+
+
 def test_a_child_has_a_heap_of_its_own(tmp_path: Path) -> None:
     recording = record_scenario(tmp_path, "fork")
     assert_true(recording)
