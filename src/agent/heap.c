@@ -168,7 +168,6 @@ void lark_private_mapped(uintptr_t start, size_t size, enum mapping_kind kind,
 struct cut {
     struct spell spell;
     const struct caller *caller;
-    enum mapping_kind kind;
 };
 
 static void cut_range(struct cut *cut, const struct mappings_choice *choice,
@@ -195,21 +194,23 @@ void lark_private_opened(uintptr_t start, size_t size, const struct caller *call
 
 static void drop_part(void *context, const struct mapping *part)
 {
-    struct cut *cut = context;
-    cut->kind = part->is_reserved ? MAPPING_RESERVED : MAPPING_IN_USE;
-    mappings_release(cut->spell.recording, part);
+    mappings_release(((struct cut *)context)->spell.recording, part);
 }
 
-uint64_t lark_private_last_mapping(void)
+void lark_private_unmapped(uintptr_t start, size_t size, uint64_t last)
 {
-    return last_mapping;
+    cut_range(&(struct cut){0}, &(struct mappings_choice){start, start + size, last, false},
+              drop_part);
 }
 
-enum mapping_kind lark_private_unmapped(uintptr_t start, size_t size, uint64_t last)
+enum mapping_kind lark_private_mapping_at(uintptr_t address, uint64_t *last)
 {
-    struct cut cut = {.kind = MAPPING_UNKNOWN};
-    cut_range(&cut, &(struct mappings_choice){start, start + size, last, false}, drop_part);
-    return cut.kind;
+    *last = last_mapping;
+    struct mappings_choice choice = {address, address + 1, *last, false};
+    if (!mappings_overlap(&choice))
+        return MAPPING_UNKNOWN;
+    choice.only_reserved = true;
+    return mappings_overlap(&choice) ? MAPPING_RESERVED : MAPPING_IN_USE;
 }
 
 void lark_private_note_hidden_allocator(void)

@@ -27,11 +27,11 @@ EXPORTED void lark_private_mapped(uintptr_t start, size_t size, enum mapping_kin
 /* The range has become accessible, so what was reserved of it is now in use. */
 EXPORTED void lark_private_opened(uintptr_t start, size_t size, const struct caller *caller);
 
-/* Mappings are numbered in order. */
-EXPORTED uint64_t lark_private_last_mapping(void);
+/* What is mapped at an address. Mappings are numbered, and `*last` is set to the latest. */
+EXPORTED enum mapping_kind lark_private_mapping_at(uintptr_t address, uint64_t *last);
 
-/* Leaves alone the mappings that came after number `last`. Returns what the range was. */
-EXPORTED enum mapping_kind lark_private_unmapped(uintptr_t start, size_t size, uint64_t last);
+/* Leaves alone the mappings that came after number `last`. */
+EXPORTED void lark_private_unmapped(uintptr_t start, size_t size, uint64_t last);
 
 /* Says that some of the program's allocations cannot be seen. */
 EXPORTED void lark_private_note_hidden_allocator(void);

@@ -135,6 +135,13 @@ static int record_for_fleet(const struct fleet_options *fleet,
     return RECORDING_FAILED;
 }
 
+/* Such as 4096 or 64K, but not 7z or 2to3. */
+static bool looks_like_size(const char *word)
+{
+    const char *rest = word + strspn(word, "0123456789");
+    return rest > word && !rest[strspn(rest, "kKMGiB")];
+}
+
 int command_record(int argc, char **argv)
 {
     static const struct option known[] = {
@@ -180,6 +187,10 @@ int command_record(int argc, char **argv)
     }
     if (optind == argc) {
         cli_error("no command to record; try 'stacklark record -- ./program arguments'");
+        return RECORDING_FAILED;
+    }
+    if (strcmp(argv[optind - 1], "--alloc") == 0 && looks_like_size(argv[optind])) {
+        cli_error("--alloc takes a size after an equals sign: write --alloc=%s", argv[optind]);
         return RECORDING_FAILED;
     }
     options.command = argv + optind;

@@ -62,7 +62,7 @@ static const char help[] =
     "      --lines            The costliest source lines\n"
     "      --list PATTERN     The source of a function, with the cost of each line\n"
     "      --waits            The costliest waits, of a recording made with --wall\n"
-    "      --heap             What was live at the end and at the peak, with --alloc\n"
+    "      --heap             Who allocated, and what was live at the end and the peak\n"
     "      --by LABEL         The cost by thread, by any other label, or by time\n"
     "\n"
     "How to show it:\n"

@@ -9,7 +9,7 @@
 
 #include <ctype.h>
 
-enum { TOP_FUNCTIONS = 8, TOP_WAITS = 5 };
+enum { TOP_FUNCTIONS = 8, TOP_WAITS = 5, TOP_ALLOCATORS = 5 };
 
 static struct quantity duration(int64_t ns)
 {
@@ -105,11 +105,14 @@ void epilogue_print(FILE *out, const struct profile *profile, const char *path, 
     terminal_put_text(out, path);
     fprintf(out, " (%s), a recording of %s\n\n", quantity_format((int64_t)file_bytes, "bytes").text,
             duration(profile->duration_ns).text);
-    if (profile->rows.count > 0) {
-        summary_print_top(out, profile, profile->default_type, TOP_FUNCTIONS);
+    /* Allocations have a table of their own. */
+    int type = profile_find_type(profile, profile_find_type(profile, "wall") < 0 ? "cpu" : "wall");
+    if (type >= 0 && profile_total(profile, (uint32_t)type) > 0) {
+        summary_print_top(out, profile, (uint32_t)type, TOP_FUNCTIONS);
         fputc('\n', out);
     }
     summary_print_waits(out, profile, TOP_WAITS);
+    summary_print_allocators(out, profile, TOP_ALLOCATORS);
     summary_print_heap(out, profile);
     print_wall_time(out, profile);
     print_coverage(out, profile);

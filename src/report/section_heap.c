@@ -1,4 +1,5 @@
-/* What was live at the end and at the peak, by the function that asked for it. */
+/* What was allocated, and what was live at the end and at the peak, by the function that asked for
+ * it. */
 #include "profile/frames.h"
 #include "profile/peak.h"
 #include "report/quantity.h"
@@ -10,18 +11,19 @@
 enum { USUAL_ROWS = 10 };
 
 static const struct table_column columns[] = {
-    {"Live", "bytes", TABLE_COST},    {"Objects", "objects", TABLE_COUNT},
+    {"Size", "bytes", TABLE_COST},    {"Objects", "objects", TABLE_COUNT},
     {"Function", "name", TABLE_NAME}, {"Called from", "caller", TABLE_NAME},
     {"Class", "class", TABLE_TEXT},   {0},
 };
 
-static const struct moment {
+static const struct measure {
     const char *key;
     const char *words;
     const char *space_type;
     const char *objects_type;
-} at_end = {"live_at_end", "at the end", "inuse_space", "inuse_objects"},
-  at_peak = {"live_at_peak", "at the peak", PEAK_SPACE_TYPE, PEAK_OBJECTS_TYPE};
+} allocated = {"allocated", "Allocated", "alloc_space", "alloc_objects"},
+  at_end = {"live_at_end", "Live at the end", "inuse_space", "inuse_objects"},
+  at_peak = {"live_at_peak", "Live at the peak", PEAK_SPACE_TYPE, PEAK_OBJECTS_TYPE};
 
 /* Strings of the profile, compared as bytes. */
 struct site {
@@ -90,38 +92,54 @@ static const char *text_or_null(const struct profile *profile, uint32_t string)
     return string ? profile_text(profile, string) : NULL;
 }
 
-static bool show_moment(struct report *report, const struct moment *moment, size_t limit)
+/* Returns how many sites there are, of which the table gets `limit`. */
+static size_t fill_table(const struct profile *profile, const struct measure *measure, size_t limit,
+                         struct table *table)
 {
-    const struct profile *profile = report->profile;
-    int space = profile_find_type(profile, moment->space_type);
-    if (space < 0)
-        return true;
+    int space = profile_find_type(profile, measure->space_type);
+    int objects = profile_find_type(profile, measure->objects_type);
     site_list sites = {0};
-    struct table table = {
-        .columns = columns,
-        .unit = "bytes",
-        .whole = profile_magnitude(profile, (uint32_t)space),
-        .failed =
-            !list_sites(profile, space, profile_find_type(profile, moment->objects_type), &sites),
-    };
-    size_t shown = sites.count < limit ? sites.count : limit;
-    for (const struct site_cost *cost = sites.items; cost < sites.items + shown; cost++)
-        table_add_row(&table, (struct table_cell[]){
-                                  {.number = cost->bytes},
-                                  {.number = cost->objects},
-                                  {.text = profile_text(profile, cost->site.function)},
-                                  {.text = text_or_null(profile, cost->site.caller)},
-                                  {.text = text_or_null(profile, cost->site.class_name)},
-                              });
+    *table = (struct table){.columns = columns, .unit = "bytes"};
+    if (space >= 0) {
+        table->whole = profile_magnitude(profile, (uint32_t)space);
+        table->failed = !list_sites(profile, space, objects, &sites);
+    }
+    for (size_t i = 0; i < sites.count && i < limit; i++) {
+        const struct site_cost *cost = &sites.items[i];
+        table_add_row(table, (struct table_cell[]){
+                                 {.number = cost->bytes},
+                                 {.number = cost->objects},
+                                 {.text = profile_text(profile, cost->site.function)},
+                                 {.text = text_or_null(profile, cost->site.caller)},
+                                 {.text = text_or_null(profile, cost->site.class_name)},
+                             });
+    }
     free(sites.items);
-    return section_show(report, moment->key, &table, sites.count - shown, "Live %s: %s",
-                        moment->words,
-                        quantity_format(profile_total(profile, (uint32_t)space), "bytes").text);
+    return sites.count;
+}
+
+static struct quantity total_of(const struct profile *profile, const char *name)
+{
+    int type = profile_find_type(profile, name);
+    return type < 0 ? quantity_format(0, "count")
+                    : quantity_format(profile_total(profile, (uint32_t)type),
+                                      profile_type_unit(profile, (uint32_t)type));
+}
+
+static bool show(struct report *report, const struct measure *measure, size_t limit)
+{
+    if (profile_find_type(report->profile, measure->space_type) < 0)
+        return true;
+    struct table table;
+    size_t count = fill_table(report->profile, measure, limit, &table);
+    return section_show(report, measure->key, &table, count > limit ? count - limit : 0, "%s: %s",
+                        measure->words, total_of(report->profile, measure->space_type).text);
 }
 
 static bool show_heap(struct report *report, size_t limit)
 {
-    return show_moment(report, &at_end, limit) && show_moment(report, &at_peak, limit);
+    return show(report, &allocated, limit) && show(report, &at_end, limit) &&
+           show(report, &at_peak, limit);
 }
 
 bool section_heap(struct report *report, const char *subject)
@@ -147,12 +165,13 @@ bool section_usual_heap(struct report *report, const char *subject)
                                  : USUAL_ROWS);
 }
 
-static struct quantity total_of(const struct profile *profile, const char *name)
+void summary_print_allocators(FILE *out, const struct profile *profile, size_t limit)
 {
-    int type = profile_find_type(profile, name);
-    return type < 0 ? quantity_format(0, "count")
-                    : quantity_format(profile_total(profile, (uint32_t)type),
-                                      profile_type_unit(profile, (uint32_t)type));
+    struct terminal terminal = terminal_open(out);
+    struct table table;
+    if (fill_table(profile, &allocated, limit, &table) > 0 && table_print(&table, &terminal))
+        fputc('\n', out);
+    table_free(&table);
 }
 
 void summary_print_heap(FILE *out, const struct profile *profile)

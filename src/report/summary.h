@@ -12,5 +12,8 @@ void summary_print_top(FILE *out, const struct profile *profile, uint32_t type, 
 /* Likewise for the costliest waits, with an empty line after them. */
 void summary_print_waits(FILE *out, const struct profile *profile, size_t limit);
 
+/* Likewise for the functions that allocated most. */
+void summary_print_allocators(FILE *out, const struct profile *profile, size_t limit);
+
 /* Two lines on what was allocated and what was live, if allocations were recorded. */
 void summary_print_heap(FILE *out, const struct profile *profile);

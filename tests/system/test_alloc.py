@@ -182,9 +182,9 @@ def test_without_the_option_malloc_is_not_wrapped(tmp_path: Path) -> None:
     assert bindings and all("libc.so" in line.split(" to ")[1] for line in bindings)
 
 
-@pytest.mark.parametrize("value", ["", "0", "0.1", "-1", "2G", "many", "4096x", "1e3"])
+@pytest.mark.parametrize("value", ["=", "=0", "=0.1", "=-1", "=2G", "=many", "=4096x", " 64K"])
 def test_a_bad_interval_is_refused_before_the_command_starts(tmp_path: Path, value: str) -> None:
-    done = run(STACKLARK, "record", f"--alloc={value}", "touch", "started", cwd=tmp_path)
+    done = run(STACKLARK, "record", *f"--alloc{value}".split(), "touch", "started", cwd=tmp_path)
     assert done.returncode == 125 and not list(tmp_path.iterdir())
     assert done.stderr.count("\n") == 1 and "--alloc takes a size" in done.stderr
 

@@ -69,11 +69,12 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
         return REAL(mremap)(old, old_size, size, flags, place);
 
     /* It may fail, so the old range is cut afterwards, when another thread may have mapped it. */
-    uint64_t last = lark_private_last_mapping();
+    uint64_t last;
+    enum mapping_kind kind = lark_private_mapping_at((uintptr_t)old, &last);
     void *start = REAL(mremap)(old, old_size, size, flags, place);
     if (start == MAP_FAILED)
         return start;
-    enum mapping_kind kind = lark_private_unmapped((uintptr_t)old, whole_pages(old_size), last);
+    lark_private_unmapped((uintptr_t)old, whole_pages(old_size), last);
     if (flags & MREMAP_FIXED)
         lark_private_unmapped((uintptr_t)start, whole_pages(size), UINT64_MAX);
     lark_private_mapped((uintptr_t)start, whole_pages(size), kind, &caller);
