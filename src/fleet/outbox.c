@@ -78,7 +78,8 @@ static bool pause_for(struct outbox *outbox, uint64_t pause_ns)
 static uint64_t backoff_ns(struct outbox *outbox, int retry)
 {
     uint64_t least_ns = FIRST_BACKOFF_NS << retry;
-    return MIN(least_ns + random_below(&outbox->random_state, least_ns / 4), MAX_BACKOFF_NS);
+    uint64_t jitter_ns = random_below(&outbox->random_state, least_ns / 4);
+    return MIN(least_ns + jitter_ns, MAX_BACKOFF_NS);
 }
 
 /* Returns NULL, or why the upload was given up. */
