@@ -99,6 +99,24 @@ export class Reader {
     );
   }
 
+  /** From within: on a busy machine the browser hears of a new fragment later than the page. */
+  async reload() {
+    const loaded = this.page.waitForEvent("load");
+    await this.page.evaluate(() => void setTimeout(() => location.reload()));
+    await loaded;
+    await this.settle();
+  }
+
+  async back() {
+    await this.page.evaluate(
+      () =>
+        new Promise((resolve) => {
+          addEventListener("popstate", () => resolve(null), { once: true });
+          history.back();
+        }),
+    );
+  }
+
   /** Waits until the page has drawn what the last action asked for. */
   async settle() {
     await this.page.evaluate(

@@ -47,9 +47,9 @@ pageTest("a click zooms, and Back and a reload keep their place", "shop", async 
   await reader.clickBox(2, 0.4);
   assert.equal((await reader.hoverBox(2, 0.98))[0], "render");
   assert.equal(await reader.text("#details-name"), "render");
-  await reader.page.reload();
+  await reader.reload();
   assert.equal((await reader.hoverBox(2, 0.02))[0], "render");
-  await reader.page.goBack();
+  await reader.back();
   assert.equal((await reader.hoverBox(2, 0.03))[0], "parse");
 });
 
@@ -124,7 +124,7 @@ pageTest("types, groups and filters combine, and live in the URL", "shop", async
   await page.selectOption("#filter-key", "request");
   await page.getByRole("checkbox", { name: "no request" }).check();
   await page.getByText("Done").click();
-  await page.reload();
+  await reader.reload();
   assert.match(await reader.text("#summary"), /^wall 700 ms of 1.60 s/);
   assert.equal((await reader.hoverBox(1, 0.1))[0], "state: blocked");
   await page.getByText("thread: worker").click();
@@ -172,7 +172,7 @@ pageTest("the keyboard does it all", "shop", async (reader) => {
   assert.deepEqual(await reader.lines(".chip"), ["zoom: main"]);
   await reader.press("Escape", "/", "d", "r", "Enter", "s", "b", "t", "g");
   assert.match(
-    reader.page.url(),
+    await reader.page.evaluate(() => location.hash),
     /#type=wall&view=bottom-up&group=request&search=dr&table=hidden$/,
   );
 
@@ -191,8 +191,7 @@ pageTest(
   async (reader) => {
     const [onDark] = await reader.colourOfBox(0, 0.5);
     await reader.page.click("#theme");
-    await reader.page.reload();
-    await reader.settle();
+    await reader.reload();
     const [onLight] = await reader.colourOfBox(0, 0.5);
     assert(onDark < 128 && onLight > 128);
   },
@@ -243,13 +242,18 @@ pageTest("the end of the deepest stack can be reached", "large", async (reader) 
   assert.match(await reader.text("#summary"), /^cpu 200 s/);
   await reader.hoverBox(1, 0.1);
   await reader.page.mouse.wheel(0, 100_000);
-  await reader.page.waitForFunction(
-    () => Number(document.getElementById("flame")?.scrollTop) > 7e4,
-  );
+  await reader.page.waitForFunction(() => {
+    const flame = document.getElementById("flame");
+    return (
+      flame &&
+      flame.scrollTop > 7e4 &&
+      flame.scrollTop + flame.clientHeight >= flame.scrollHeight - 1
+    );
+  });
   await reader.settle();
   const { height } = await reader.bounds("#flame");
   await reader.page.click("#flame", { position: { x: 50, y: height - 10 } });
-  await reader.page.reload();
+  await reader.reload();
   assert.deepEqual(await reader.lines(".chip"), ["zoom: bottom"]);
 
   await reader.press("b");
