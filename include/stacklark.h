@@ -82,7 +82,8 @@ LARK_API const char *lark_tag_name(lark_tag tag);
 
 /* Set what the thread is doing (the VM tag: running, compiling, collecting) and what it is doing it
  * for (the user tag). Each returns the previous tag. Tags stay with the thread across exit and
- * enter. Each is an inline store, and signal-safe. */
+ * enter. Each is an inline store, and signal-safe. The compiler keeps it in order with the reads
+ * and writes of memory round it. */
 LARK_API lark_tag lark_set_vm_tag(lark_tag tag);
 LARK_API lark_tag lark_set_user_tag(lark_tag tag);
 
@@ -109,7 +110,7 @@ LARK_API int lark_clear_labels(void);
 /* ---- Contexts, for fibers ---- */
 
 /* An isolate and role, tags, labels, transitions and stack bounds. Each thread has one of its own;
- * the calls above act on whichever is current. */
+ * the calls above act on whichever is current. Hooks and the count of disables are the thread's. */
 typedef struct lark_context lark_context;
 
 /* Makes an empty context for a fiber that runs on the given stack, which may be NULL and 0 if it is
@@ -187,7 +188,8 @@ struct lark_code {
  * is out of order or points nowhere; -E2BIG past 1 GiB of code, or 10,000 lines and inlines. */
 LARK_API int lark_code_register(const struct lark_code *code);
 
-/* Both are -ENOENT unless registered code starts at `start`. */
+/* Both are -ENOENT unless registered code starts at `start`. Moved code replaces whatever it lands
+ * on, so report moves in the order of the copying. */
 LARK_API int lark_code_move(const void *start, const void *new_start);
 LARK_API int lark_code_retire(const void *start);
 
@@ -210,7 +212,7 @@ LARK_API int lark_transition_to_native(struct lark_transition *transition, uintp
                                        uintptr_t sp, uintptr_t fp);
 
 /* Ends a transition, and any inside it that were jumped over, before its function returns.
- * -EINVAL if it is not in progress. */
+ * -EINVAL if it is not in progress in the current context. */
 LARK_API int lark_transition_end(struct lark_transition *transition);
 
 /* After a longjmp or an exception: ends the transitions inside this one, or all if it is NULL. */
@@ -250,7 +252,9 @@ struct lark_simulated_cpu {
 };
 
 /* Hooks run on the sampled thread, in a signal handler, between any two of its instructions. They
- * must be signal-safe, must return, and may use 4 KB of stack. Each is optional. */
+ * must be signal-safe, must return, and may use 4 KB of stack. The compiler does not know of them:
+ * what they read must be volatile or atomic, or be published with a signal fence. Each is optional.
+ */
 struct lark_hooks {
     size_t size; /* sizeof(struct lark_hooks) */
     void *data;  /* passed to each */
@@ -259,13 +263,15 @@ struct lark_hooks {
     int (*walk)(void *data, const struct lark_registers *registers, struct lark_frame *frames,
                 int capacity);
 
-    /* Called if there is no `walk`, or it could not tell. Returns nonzero to promise a call of
-     * lark_complete_samples() before the managed stack changes, or 0 if it has no frames. */
-    int (*request_safe_point)(void *data);
+    /* Called if there is no `walk`, or it could not tell. Returns 1 to promise a call of
+     * lark_complete_samples() before the managed stack changes or the thread switches fibers, 0 if
+     * it has no frames, or -1 if it has some but cannot promise. */
+    int (*request_safe_point)(void *data, const struct lark_registers *registers);
 
     /* Returns nonzero, with `cpu` filled in, while simulated code is on the stack. Its registers
-     * then go to `walk`; without that hook, we walk the simulated stack. */
-    int (*simulated_cpu)(void *data, struct lark_simulated_cpu *cpu);
+     * then go to the other hooks; without `walk`, we walk the simulated stack. */
+    int (*simulated_cpu)(void *data, const struct lark_registers *registers,
+                         struct lark_simulated_cpu *cpu);
 };
 
 /* Sets the calling thread's hooks, or removes them with NULL. `hooks` is not kept. Once this has
@@ -323,28 +329,49 @@ LARK_API int lark_dump_stack(int fd, const void *ucontext);
 #define LARK_INLINE_ extern __inline __attribute__((gnu_inline, always_inline))
 #endif
 
+/* A fiber may go on on another thread, and on Arm a compiler would keep the old thread's pointer.
+ */
+#ifdef __aarch64__
+#define LARK_FIND_TAGS_(tags)                                                 \
+    __asm__ __volatile__("adrp %0, :gottprel:lark_thread_tags\n\t"            \
+                         "ldr %0, [%0, #:gottprel_lo12:lark_thread_tags]\n\t" \
+                         "mrs x16, tpidr_el0\n\t"                             \
+                         "add %0, %0, x16"                                    \
+                         : "=r"(tags)                                         \
+                         :                                                    \
+                         : "x16", "memory")
+#else
+#define LARK_FIND_TAGS_(tags) ((tags) = &lark_thread_tags)
+#endif
+
+#define LARK_SWAP_TAG_(kind, tag)            \
+    struct lark_tags *tags_;                 \
+    lark_tag previous_;                      \
+    LARK_FIND_TAGS_(tags_);                  \
+    previous_ = tags_->kind;                 \
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); \
+    tags_->kind = (tag);                     \
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); \
+    return previous_
+
 LARK_INLINE_ lark_tag lark_set_vm_tag(lark_tag tag)
 {
-    lark_tag previous = lark_thread_tags.vm;
-    lark_thread_tags.vm = tag;
-    return previous;
+    LARK_SWAP_TAG_(vm, tag);
 }
 
 LARK_INLINE_ lark_tag lark_set_user_tag(lark_tag tag)
 {
-    lark_tag previous = lark_thread_tags.user;
-    lark_thread_tags.user = tag;
-    return previous;
+    LARK_SWAP_TAG_(user, tag);
 }
 
 static __inline __attribute__((unused)) void lark_restore_vm_tag_(const lark_tag *previous)
 {
-    lark_thread_tags.vm = *previous;
+    lark_set_vm_tag(*previous);
 }
 
 static __inline __attribute__((unused)) void lark_restore_user_tag_(const lark_tag *previous)
 {
-    lark_thread_tags.user = *previous;
+    lark_set_user_tag(*previous);
 }
 
 #define LARK_SCOPE_(kind, tag, line) LARK_SCOPE_AT_(kind, tag, line)

@@ -9,6 +9,7 @@
 extern "C" {
 #endif
 
+struct lua_Debug;
 struct lua_State;
 
 /* Puts the state's Lua functions in the samples of the calling thread, until lua_close(). Call it
@@ -22,8 +23,10 @@ LARK_API int lark_lua_resume(struct lua_State *coroutine, struct lua_State *from
                              int argument_count, int *result_count);
 
 /* We leave alone a hook that the host has set with lua_sethook(), and so get no safe point. Call
- * this from that hook to give us one. It costs a test of a flag unless a sample is waiting. */
-LARK_API void lark_lua_safe_point(struct lua_State *state);
+ * this from that hook, with its arguments, to give us one. A sample gets the frames of the next
+ * such call, so the hook should fire at calls, returns and a count. It costs next to nothing unless
+ * a sample is waiting. */
+LARK_API void lark_lua_safe_point(struct lua_State *state, const struct lua_Debug *event);
 
 /* Opens the module, for luaL_requiref(). */
 LARK_API int luaopen_stacklark(struct lua_State *state);

@@ -2,6 +2,7 @@
 
 #include "safe_point.h"
 #include "states.h"
+#include "wrapper.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -10,18 +11,29 @@
 /* A yield is a longjmp, after which the processor mispredicts the return of every C frame. */
 #define FRAMELESS static inline __attribute__((always_inline))
 
-FRAMELESS int resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
+/* The hook for a sample taken on one side of a switch would fire only when that side next ran. */
+FRAMELESS void enter(struct resumption *resumption, lua_State *coroutine, lua_State *from)
 {
-    /* The hook for a sample taken on one side of a switch would fire only when that side next ran.
-     */
     if (from)
         safe_point_reach(from, NULL);
-    struct resumption resumption = {coroutine, from, states_innermost()};
-    states_set_innermost(&resumption);
+    *resumption = (struct resumption){coroutine, from, states_innermost((uintptr_t)resumption), 0};
+    resumption->check = states_check_of(resumption);
+    states_set_innermost(resumption);
+}
+
+FRAMELESS void leave(const struct resumption *resumption)
+{
+    if (resumption->coroutine != resumption->from)
+        safe_point_reach(resumption->coroutine, NULL);
+    states_set_innermost(resumption->outer);
+}
+
+FRAMELESS int resume(lua_State *coroutine, lua_State *from, int argument_count, int *result_count)
+{
+    struct resumption resumption;
+    enter(&resumption, coroutine, from);
     int status = lua_resume(coroutine, from, argument_count, result_count);
-    if (coroutine != from)
-        safe_point_reach(coroutine, NULL);
-    states_set_innermost(resumption.outer);
+    leave(&resumption);
     return status;
 }
 
@@ -69,11 +81,14 @@ static int coroutine_call(lua_State *state)
     /* A wrapped coroutine that fails is closed, and closing may replace the error. */
     int status = lua_status(coroutine);
     if (status > LUA_YIELD) {
+        struct resumption resumption;
+        enter(&resumption, coroutine, state);
 #if LUA_VERSION_RELEASE_NUM >= 50406
         status = lua_closethread(coroutine, state);
 #else
         status = lua_resetthread(coroutine);
 #endif
+        leave(&resumption);
         lua_xmove(coroutine, state, 1);
     }
     if (status != LUA_ERRMEM && lua_type(state, -1) == LUA_TSTRING) {
@@ -94,12 +109,38 @@ static int coroutine_wrap(lua_State *state)
     return 1;
 }
 
+/* Closing runs the coroutine's __close methods. */
+static int coroutine_close(lua_State *state)
+{
+    lua_State *coroutine = lua_tothread(state, 1);
+    /* Any other has nothing to close, or makes the original raise an error. */
+    if (!coroutine || lua_status(coroutine) == LUA_OK)
+        return wrapper_call_original(state);
+    struct resumption resumption;
+    enter(&resumption, coroutine, state);
+    int count = wrapper_call_original(state);
+    leave(&resumption);
+    return count;
+}
+
+/* A function that a script has put there, such as a scheduler's, stays. */
+static void replace(lua_State *state, const char *name, lua_CFunction function)
+{
+    lua_getfield(state, -1, name);
+    if (lua_iscfunction(state, -1)) {
+        lua_pushcfunction(state, function);
+        lua_setfield(state, -3, name);
+    }
+    lua_pop(state, 1);
+}
+
 void coroutines_follow(lua_State *state)
 {
-    static const luaL_Reg functions[] = {
-        {"resume", coroutine_resume}, {"wrap", coroutine_wrap}, {0}};
     luaL_getsubtable(state, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(state, -1, LUA_COLIBNAME) == LUA_TTABLE)
-        luaL_setfuncs(state, functions, 0);
+    if (lua_getfield(state, -1, LUA_COLIBNAME) == LUA_TTABLE) {
+        replace(state, "resume", coroutine_resume);
+        replace(state, "wrap", coroutine_wrap);
+        wrapper_install(state, "close", coroutine_close);
+    }
     lua_pop(state, 2);
 }

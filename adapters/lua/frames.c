@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* lua_getstack() takes as many steps as the level's number, so a walk costs the square of this. */
-enum { MAX_FRAMES = 512, STACK_SLOTS = 8 };
+enum { MAX_FRAMES = 512, MAX_FAMILIES = 16, STACK_SLOTS = 8 };
 
 static const void *_Atomic interpreter; /* an address in luaV_execute */
 
@@ -56,6 +56,8 @@ void frames_find_interpreter(lua_State *state)
 struct walk {
     struct lark_frame frames[MAX_FRAMES + 2];
     size_t count;
+    const void *finished[MAX_FAMILIES]; /* the families whose main thread has been walked */
+    size_t finished_count;
 };
 
 static void add(struct walk *walk, struct lark_frame frame)
@@ -83,8 +85,24 @@ static void add_c_function(struct walk *walk, lua_State *state, lua_Debug *call)
         add(walk, (struct lark_frame){.function = name});
 }
 
+/* Whether the Lua thread can be outside those walked so far. Nothing is outside a main thread. */
+static bool comes_next(struct walk *walk, lua_State *state)
+{
+    for (size_t i = 0; i < walk->finished_count; i++)
+        if (walk->finished[i] == states_family(state))
+            return false;
+    if (walk->finished_count == MAX_FAMILIES || !lua_checkstack(state, 1))
+        return false;
+    if (lua_pushthread(state))
+        walk->finished[walk->finished_count++] = states_family(state);
+    lua_pop(state, 1);
+    return true;
+}
+
 static void add_thread(struct walk *walk, lua_State *state, int level)
 {
+    if (!comes_next(walk, state))
+        return;
     struct lark_frame *outermost_of_run = NULL;
     lua_Debug call;
     for (; walk->count < MAX_FRAMES && lua_getstack(state, level, &call); level++) {
@@ -105,20 +123,38 @@ static void add_thread(struct walk *walk, lua_State *state, int level)
     }
 }
 
+static void add_if_running(void *walk, lua_State *state, bool is_running)
+{
+    if (is_running)
+        add_thread(walk, state, 0);
+}
+
+static void add_callers(struct walk *walk, lua_State *state)
+{
+    const struct resumption *resumption = states_innermost((uintptr_t)__builtin_frame_address(0));
+    states_set_innermost(resumption);
+    for (; resumption; resumption = states_outer(resumption)) {
+        /* It reached the last one through a C function. */
+        if (resumption->coroutine != state)
+            add_thread(walk, resumption->coroutine, 0);
+        state = resumption->from;
+        if (state && state != resumption->coroutine)
+            add_thread(walk, state, 0);
+    }
+    /* Any other state that is in a call has called this one, unless it waits on another fiber. */
+    if (!lark_context_current())
+        states_visit(add_if_running, walk);
+}
+
 void frames_complete_samples(lua_State *state, int first_level)
 {
     /* Too large for a C stack that may be a fiber's. */
     struct walk *walk = malloc(sizeof *walk);
     if (!walk)
         return;
-    walk->count = 0;
+    walk->count = walk->finished_count = 0;
     add_thread(walk, state, first_level);
-    for (const struct resumption *resumption = states_innermost();
-         resumption && resumption->coroutine == state && resumption->from;
-         resumption = resumption->outer) {
-        state = resumption->from;
-        add_thread(walk, state, 0);
-    }
+    add_callers(walk, state);
     if (walk->count >= MAX_FRAMES)
         add(walk, (struct lark_frame){.function = lark_function_intern("[truncated]", NULL, 0)});
     lark_complete_samples(walk->frames, walk->count);

@@ -9,6 +9,7 @@
 #include <lauxlib.h>
 #include <stacklark_lua.h>
 #include <stacklark_profile.h>
+#include <string.h>
 
 static const char attachment_key;
 
@@ -18,6 +19,8 @@ static int detach(lua_State *state)
     if (*attachment)
         states_remove(*attachment);
     *attachment = NULL;
+    /* Or the frames of the next state to run would go to the samples of this one's finalisers. */
+    safe_point_reach(state, NULL);
     return 0;
 }
 
@@ -41,20 +44,32 @@ static struct attachment **set_up(lua_State *state)
     return attachment;
 }
 
-static int attach(lua_State *state)
+static struct attachment **find_attachment(lua_State *state)
 {
     lua_rawgetp(state, LUA_REGISTRYINDEX, &attachment_key);
     struct attachment **attachment = lua_touserdata(state, -1);
+    lua_pop(state, 1);
+    return attachment;
+}
+
+static int adopt(struct attachment *attachment)
+{
+    struct lark_hooks hooks = {.size = sizeof hooks, .request_safe_point = safe_point_request};
+    if (!attachment || lark_thread_set_hooks(&hooks) != 0)
+        return -ENOMEM;
+    states_adopt(attachment);
+    return 0;
+}
+
+static int attach(lua_State *state)
+{
+    struct attachment **attachment = find_attachment(state);
     if (!attachment)
         attachment = set_up(state);
     lua_rawgeti(state, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     if (!*attachment)
         *attachment = states_add(lua_tothread(state, -1));
-    struct lark_hooks hooks = {.size = sizeof hooks, .request_safe_point = safe_point_request};
-    if (!*attachment || lark_thread_set_hooks(&hooks) != 0)
-        return luaL_error(state, "stacklark: not enough memory");
-    states_adopt(*attachment);
-    return 0;
+    return adopt(*attachment) ? luaL_error(state, "stacklark: not enough memory") : 0;
 }
 
 int lark_lua_attach(lua_State *state)
@@ -63,6 +78,10 @@ int lark_lua_attach(lua_State *state)
         return -EINVAL;
     if (!lua_checkstack(state, 1))
         return -ENOMEM;
+    /* A state that moves must make no call before its last thread's handler has let go of it. */
+    struct attachment **attachment = find_attachment(state);
+    if (attachment && *attachment)
+        return adopt(*attachment);
     lua_pushcfunction(state, attach);
     if (lua_pcall(state, 0, 0, 0) == LUA_OK)
         return 0;
@@ -99,28 +118,53 @@ static int script_set_label(lua_State *state)
     return push_result(state, lark_set_label(key, luaL_optstring(state, 2, NULL)), key);
 }
 
-static lua_Integer option(lua_State *state, const char *name, lua_Integer limit)
+/* The option's name and value are at the top of the stack. */
+static lua_Integer whole_number(lua_State *state, lua_Integer least, lua_Integer most)
 {
-    int is_integer = lua_getfield(state, 1, name) == LUA_TNIL;
-    lua_Integer value = is_integer ? 0 : lua_tointegerx(state, -1, &is_integer);
-    if (!is_integer || value < 0 || value > limit)
-        luaL_error(state, "option '%s' must be a whole number up to %I", name, limit);
+    lua_Integer value = lua_tointeger(state, -1);
+    if (value < least || value > most)
+        luaL_error(state, "option '%s' must be a whole number from %I to %I",
+                   lua_tostring(state, -2), least, most);
     return value;
+}
+
+static void read_option(lua_State *state, struct lark_profiler_options *options)
+{
+    enum { NS_PER_US = 1000 };
+    const char *name = lua_type(state, -2) == LUA_TSTRING ? lua_tostring(state, -2) : "";
+    if (strcmp(name, "period_us") == 0)
+        options->period_ns =
+            NS_PER_US * (uint64_t)whole_number(state, LARK_MIN_PERIOD_NS / NS_PER_US,
+                                               LARK_MAX_PERIOD_NS / NS_PER_US);
+    else if (strcmp(name, "depth") == 0)
+        options->depth = (uint32_t)whole_number(state, 1, LARK_MAX_DEPTH);
+    else if (strcmp(name, "wall") == 0)
+        options->wall = (uint64_t)lua_toboolean(state, -1);
+    else if (strcmp(name, "interrupter") == 0)
+        options->trigger = lua_toboolean(state, -1) ? LARK_INTERRUPTER : LARK_CPU_TIMERS;
+    else
+        luaL_error(state, "unknown option '%s'", luaL_tolstring(state, -2, NULL));
 }
 
 static int script_start(lua_State *state)
 {
-    enum { NS_PER_US = 1000 };
     struct lark_profiler_options options = {.size = sizeof options};
     if (!lua_isnoneornil(state, 1)) {
         luaL_checktype(state, 1, LUA_TTABLE);
-        options.period_ns =
-            (uint64_t)option(state, "period_us", LARK_MAX_PERIOD_NS / NS_PER_US) * NS_PER_US;
-        options.depth = (uint32_t)option(state, "depth", LARK_MAX_DEPTH);
-        lua_getfield(state, 1, "wall");
-        options.trigger = lua_toboolean(state, -1) ? LARK_INTERRUPTER : LARK_CPU_TIMERS;
+        for (lua_pushnil(state); lua_next(state, 1); lua_pop(state, 1))
+            read_option(state, &options);
     }
     return push_result(state, lark_profiler_start(&options), "start");
+}
+
+static int script_disable(lua_State *state)
+{
+    return push_result(state, lark_thread_disable_profiling(), "disable");
+}
+
+static int script_enable(lua_State *state)
+{
+    return push_result(state, lark_thread_enable_profiling(), "enable");
 }
 
 static int script_write(lua_State *state)
@@ -142,6 +186,8 @@ int luaopen_stacklark(lua_State *state)
         {"set_tag", script_set_tag},
         {"set_vm_tag", script_set_vm_tag},
         {"set_label", script_set_label},
+        {"disable", script_disable},
+        {"enable", script_enable},
         {"start", script_start},
         {"stop", script_stop},
         {"write", script_write},

@@ -64,11 +64,29 @@ static bool is_name_character(char character)
     return isalnum((unsigned char)character) || (character && strchr("_.:", character));
 }
 
+/* Leaves only the line's code, by blanking its quoted strings and cutting off its comment. */
+static char *keep_code(char *line)
+{
+    char quote = 0;
+    for (char *at = line; *at; at++) {
+        if (quote && *at != quote) {
+            if (*at == '\\' && at[1])
+                *at++ = ' ';
+            *at = ' ';
+        } else if (*at == '"' || *at == '\'') {
+            quote = (char)(quote ? 0 : *at);
+        } else if (*at == '-' && at[1] == '-') {
+            *at = '\0';
+            break;
+        }
+    }
+    return line;
+}
+
 static const char *find_keyword(const char *line, const char *from)
 {
     static const char keyword[] = "function";
-    const char *comment = strstr(line, "--");
-    for (; (from = strstr(from, keyword)) && (!comment || from < comment); from++)
+    for (; (from = strstr(from, keyword)); from++)
         if ((from == line || !is_name_character(from[-1])) &&
             !is_name_character(from[sizeof keyword - 1]))
             return from;
@@ -92,6 +110,8 @@ static bool parse_name(const char *line, char name[NAME_BYTES])
             is_assigned |= end[-1] == '=';
         for (start = end; is_assigned && start > line && is_name_character(start[-1]);)
             start--;
+        /* What is left of `list[1].name`. */
+        start += *start == '.';
     }
     snprintf(name, NAME_BYTES, "%.*s", (int)(end - start), start);
     return end > start;
@@ -117,7 +137,7 @@ static lark_function defined_name(const lua_Debug *call)
         return remember(hash, intern(call, "main chunk"));
     char name[NAME_BYTES];
     char *line = read_definition(call);
-    function = line && parse_name(line, name) ? intern(call, name) : 0;
+    function = line && parse_name(keep_code(line), name) ? intern(call, name) : 0;
     free(line);
     return remember(hash, function);
 }

@@ -9,9 +9,10 @@
 
 #include <lua.h>
 #include <signal.h>
+#include <stacklark.h>
 
 /* The lark_hooks function. Signal-safe. */
-int safe_point_request(void *unused);
+int safe_point_request(void *unused, const struct lark_registers *registers);
 
 extern THREAD_LOCAL volatile sig_atomic_t safe_point_is_wanted;
 void safe_point_complete(lua_State *state, const lua_Debug *event);

@@ -1,9 +1,11 @@
 #include "script_hook.h"
 
 #include "safe_point.h"
+#include "wrapper.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stacklark_lua.h>
 #include <stdbool.h>
 
 enum { STEP_INSTRUCTIONS = 100, STACK_SLOTS = 8 };
@@ -64,7 +66,7 @@ static bool counts_down(lua_State *state, struct script_hook *hook)
 
 static void on_event(lua_State *state, lua_Debug *event)
 {
-    safe_point_reach(state, event);
+    lark_lua_safe_point(state, event);
     struct script_hook *hook = find(state, state);
     if (!hook) {
         /* A new coroutine inherits the C side of a hook, but not the script's function. */
@@ -96,15 +98,10 @@ static lua_State *chosen_thread(lua_State *state)
     return lua_isthread(state, 1) ? lua_tothread(state, 1) : state;
 }
 
-static int call_original(lua_State *state)
-{
-    return lua_tocfunction(state, lua_upvalueindex(1))(state);
-}
-
 static int debug_sethook(lua_State *state)
 {
     lua_State *thread = chosen_thread(state);
-    call_original(state);
+    wrapper_call_original(state);
     take_over(state, thread);
     return 0;
 }
@@ -117,7 +114,7 @@ static int debug_gethook(lua_State *state)
     const struct script_hook *hook = lua_gethook(thread) == on_event ? find(state, thread) : NULL;
     if (hook) {
         lua_sethook(thread, hook->function, hook->mask, hook->count);
-        int count = call_original(state);
+        int count = wrapper_call_original(state);
         set_step(thread, hook);
         return count;
     }
@@ -125,17 +122,9 @@ static int debug_gethook(lua_State *state)
     lua_Hook other = lua_gethook(thread);
     safe_point_resume();
     if (other && other != on_event)
-        return call_original(state);
+        return wrapper_call_original(state);
     luaL_pushfail(state);
     return 1;
-}
-
-static void wrap_field(lua_State *state, const char *name, lua_CFunction wrapper)
-{
-    lua_getfield(state, -1, name);
-    if (lua_iscfunction(state, -1))
-        lua_pushcclosure(state, wrapper, 1);
-    lua_setfield(state, -2, name);
 }
 
 static bool script_has_hook(lua_State *state)
@@ -160,8 +149,8 @@ void script_hook_share(lua_State *state)
     if (lua_getfield(state, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
         if (script_has_hook(state))
             take_over(state, state);
-        wrap_field(state, "sethook", debug_sethook);
-        wrap_field(state, "gethook", debug_gethook);
+        wrapper_install(state, "sethook", debug_sethook);
+        wrapper_install(state, "gethook", debug_gethook);
     }
     lua_pop(state, 2);
 }

@@ -39,7 +39,8 @@ static void set_owner(struct attachment *attachment, uint64_t owner)
 {
     /* Bounded, since in a forked child the visitor may be a thread that no longer exists. */
     enum { MAX_NAPS = 10000, NAP_US = 100 };
-    attachment->owner = owner;
+    if (atomic_exchange(&attachment->owner, owner) == owner)
+        return;
     for (unsigned naps = 0; attachment->visitors && naps < MAX_NAPS; naps++)
         usleep(NAP_US);
 }
@@ -53,28 +54,26 @@ void states_adopt(struct attachment *attachment)
 
 void states_remove(struct attachment *attachment)
 {
+    /* os.exit() can close a state from inside one of its coroutines. */
+    const struct resumption *resumption = states_innermost((uintptr_t)__builtin_frame_address(0));
+    states_set_innermost(resumption);
+    for (; resumption; resumption = states_outer(resumption))
+        if (states_family(resumption->coroutine) == states_family(attachment->main))
+            states_set_innermost(states_outer(resumption));
     set_owner(attachment, 0);
     attachment->main = NULL;
 }
 
-bool states_visit_running(void (*visit)(lua_State *state))
+void states_visit(states_visitor *visit, void *data)
 {
-    const struct resumption *resumption = states_innermost();
-    bool any = resumption != NULL;
-    if (resumption)
-        visit(resumption->coroutine);
-
     uint64_t self = thread_number;
     for (struct attachment *attachment = attachments; attachment; attachment = attachment->next) {
         if (!self || attachment->owner != self)
             continue;
         attachment->visitors++;
         lua_Debug innermost_call;
-        if (attachment->owner == self && lua_getstack(attachment->main, 0, &innermost_call)) {
-            visit(attachment->main);
-            any = true;
-        }
+        if (attachment->owner == self)
+            visit(data, attachment->main, lua_getstack(attachment->main, 0, &innermost_call));
         attachment->visitors--;
     }
-    return any;
 }

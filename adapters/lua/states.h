@@ -7,12 +7,16 @@
 #include <lua.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
-/* It lies on the C stack, for as long as lua_resume() runs. */
+/* It lies on the C stack, for as long as lua_resume() runs. An error that a C function raises on
+ * the resumer's state jumps over it, so one is believed only while it is whole and in the part of
+ * the stack that is in use. */
 struct resumption {
     lua_State *coroutine;
     lua_State *from; /* may be NULL */
     const struct resumption *outer;
+    uintptr_t check;
 };
 
 struct attachment;
@@ -29,9 +33,29 @@ void states_remove(struct attachment *attachment);
 
 extern THREAD_LOCAL const struct resumption *_Atomic states_resumption;
 
-static inline const struct resumption *states_innermost(void)
+static inline uintptr_t states_check_of(const struct resumption *resumption)
 {
-    return atomic_load_explicit(&states_resumption, memory_order_acquire);
+    return ~(uintptr_t)resumption + 3 * (uintptr_t)resumption->coroutine +
+           5 * (uintptr_t)resumption->from + 9 * (uintptr_t)resumption->outer;
+}
+
+/* NULL unless it is believed. The stack is in use above `floor`. */
+static inline const struct resumption *states_believed(const struct resumption *resumption,
+                                                       uintptr_t floor)
+{
+    return (uintptr_t)resumption > floor && resumption->check == states_check_of(resumption)
+               ? resumption
+               : NULL;
+}
+
+static inline const struct resumption *states_innermost(uintptr_t floor)
+{
+    return states_believed(atomic_load_explicit(&states_resumption, memory_order_acquire), floor);
+}
+
+static inline const struct resumption *states_outer(const struct resumption *resumption)
+{
+    return states_believed(resumption->outer, (uintptr_t)resumption);
 }
 
 static inline void states_set_innermost(const struct resumption *resumption)
@@ -39,6 +63,13 @@ static inline void states_set_innermost(const struct resumption *resumption)
     atomic_store_explicit(&states_resumption, resumption, memory_order_release);
 }
 
-/* Calls `visit` with each Lua thread that may be the next to run an instruction on the calling
- * thread, and returns whether there was one. Signal-safe. */
-bool states_visit_running(void (*visit)(lua_State *state));
+/* Stands for a state and all its coroutines. */
+static inline const void *states_family(lua_State *state)
+{
+    return lua_topointer(state, LUA_REGISTRYINDEX);
+}
+
+typedef void states_visitor(void *data, lua_State *state, bool is_running);
+
+/* Visits the main Lua thread of each state that the calling thread has. Signal-safe. */
+void states_visit(states_visitor *visit, void *data);

@@ -34,8 +34,9 @@ static int walk(void *data, const struct lark_registers *registers, struct lark_
     return count;
 }
 
-static int request_safe_point(void *data)
+static int request_safe_point(void *data, const struct lark_registers *registers)
 {
+    (void)registers;
     struct interpreter *interpreter = data;
     interpreter->safe_point_wanted = interpreter->depth > 0;
     return interpreter->safe_point_wanted;

@@ -16,8 +16,10 @@ struct cpu {
     const struct instruction *volatile stack[MAX_CALLS];
 };
 
-static int describe_cpu(void *data, struct lark_simulated_cpu *out)
+static int describe_cpu(void *data, const struct lark_registers *registers,
+                        struct lark_simulated_cpu *out)
 {
+    (void)registers;
     const struct cpu *cpu = data;
     const struct instruction *old_pc = cpu->old_pc;
     *out = (struct lark_simulated_cpu){

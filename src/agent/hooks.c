@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "capture/managed.h"
+#include "capture/memory.h"
 #include "unwind/transition.h"
 
 _Static_assert(sizeof(struct lark_transition) == sizeof(struct unwind_transition),
@@ -14,9 +15,30 @@ static uint64_t check_of(const struct lark_transition *transition, enum unwind_t
     return unwind_transition_check((uintptr_t)transition, &copy, kind);
 }
 
+/* One that has another context, or was jumped over, can look sound, but is not on this chain. A
+ * jump may have left any of the chain's inner links overwritten or unmapped; then we cannot tell.
+ */
+static bool is_on_chain(const struct thread *thread, const struct lark_transition *transition)
+{
+    enum { MAX_STEPS = 4096 };
+    struct memory_probe probe = {0};
+    uintptr_t address = CONTEXT_LOAD(&thread_context(thread)->transition);
+    for (int step = 0; address && address != (uintptr_t)transition && step < MAX_STEPS; step++) {
+        struct unwind_transition link;
+        if (!memory_read(&probe, address, &link, sizeof link) ||
+            link.check - unwind_transition_check(address, &link, UNWIND_ENTRY) > UNWIND_EXIT)
+            break;
+        address = link.outer;
+    }
+    return address != 0;
+}
+
 static bool is_in_progress(const struct lark_transition *transition)
 {
-    return transition->check - check_of(transition, UNWIND_ENTRY) <= UNWIND_EXIT;
+    const struct thread *thread = CONTEXT_LOAD(&thread_self);
+    return thread && transition->check - check_of(transition, UNWIND_ENTRY) <= UNWIND_EXIT &&
+           (CONTEXT_LOAD(&thread_context(thread)->transition) == (uintptr_t)transition ||
+            is_on_chain(thread, transition));
 }
 
 static int begin(struct lark_transition *transition, enum unwind_transition_kind kind, uintptr_t pc,
@@ -52,8 +74,7 @@ int lark_transition_to_native(struct lark_transition *transition, uintptr_t pc, 
 int lark_transition_end(struct lark_transition *transition)
 {
     struct thread *thread = CONTEXT_LOAD(&thread_self);
-    if (!thread || !transition || !is_in_progress(transition) ||
-        !CONTEXT_LOAD(&thread_context(thread)->transition))
+    if (!transition || !is_in_progress(transition))
         return -EINVAL;
     CONTEXT_STORE(&thread_context(thread)->transition, (uintptr_t)transition->outer);
     transition->check = ~transition->check;

@@ -90,10 +90,23 @@ static int walk_simulated(struct lark_simulated_cpu cpu, struct lark_frame *fram
     return count;
 }
 
-int managed_walk(const struct recording *recording, const struct thread_state *thread,
-                 const struct unwind_registers *registers, const void *ucontext,
-                 struct scratch *scratch, uint32_t capacity)
+static int ask_for_safe_point(const struct stack_request *request,
+                              const struct lark_registers *state)
 {
+    const struct lark_hooks *hooks = &request->thread->hooks;
+    if (!hooks->request_safe_point || !request->may_wait)
+        return MANAGED_MISSED;
+    int answer = hooks->request_safe_point(hooks->data, state);
+    if (answer < 0)
+        return MANAGED_MISSED;
+    return answer ? MANAGED_PROMISED : 0;
+}
+
+int managed_walk(const struct stack_request *request)
+{
+    const struct thread_state *thread = request->thread;
+    const struct unwind_registers *registers = request->registers;
+    struct scratch *scratch = request->scratch;
     const struct lark_hooks *hooks = &thread->hooks;
     struct lark_registers state = {
         .pc = registers->pc,
@@ -103,11 +116,11 @@ int managed_walk(const struct recording *recording, const struct thread_state *t
         .lr = registers->values[UNWIND_LR],
 #endif
         .all = registers->values,
-        .ucontext = ucontext,
+        .ucontext = request->ucontext,
         .transition = memory_at(CONTEXT_LOAD(&CONTEXT_LOAD(&thread->status.context)->transition)),
     };
     struct lark_simulated_cpu cpu = {0};
-    bool simulating = hooks->simulated_cpu && hooks->simulated_cpu(hooks->data, &cpu);
+    bool simulating = hooks->simulated_cpu && hooks->simulated_cpu(hooks->data, &state, &cpu);
     if (simulating) {
         state.pc = cpu.pc;
         state.sp = cpu.sp;
@@ -116,14 +129,14 @@ int managed_walk(const struct recording *recording, const struct thread_state *t
     }
 
     /* One more than is kept, to tell a stack that fits from one that was cut. */
-    int room = (int)capacity + 1;
+    int room = (int)request->depth + 1;
     int count = hooks->request_safe_point ? -1 : 0;
     if (hooks->walk)
         count = hooks->walk(hooks->data, &state, scratch->hook_frames, room);
     else if (simulating)
         count = walk_simulated(cpu, scratch->hook_frames, room);
     if (count < 0)
-        return -1;
-    return (int)managed_convert(recording, scratch->hook_frames, (size_t)count, scratch->entries,
-                                capacity);
+        return ask_for_safe_point(request, &state);
+    return (int)managed_convert(request->recording, scratch->hook_frames, (size_t)count,
+                                scratch->entries, request->depth);
 }

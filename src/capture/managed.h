@@ -1,15 +1,13 @@
 /* Asks a runtime for its frames. Signal-safe. */
 #pragma once
 
-#include "capture/recording.h"
-#include "capture/thread_state.h"
-#include "unwind/unwind.h"
+#include "capture/stack.h"
 
-/* Runs the thread's simulator and walker hooks, and leaves up to `capacity` entries in
- * `scratch->entries`. Returns how many, or -1 if the frames cannot be had now. */
-int managed_walk(const struct recording *recording, const struct thread_state *thread,
-                 const struct unwind_registers *registers, const void *ucontext,
-                 struct scratch *scratch, uint32_t capacity);
+enum { MANAGED_MISSED = -1, MANAGED_PROMISED = -2 };
+
+/* Runs the thread's hooks, and leaves up to the request's depth of entries in its scratch. Returns
+ * how many, or one of the above. */
+int managed_walk(const struct stack_request *request);
 
 /* Stores up to `capacity` entries and returns how many. If there are more frames than that, the
  * last entry is a mark. */

@@ -86,13 +86,8 @@ static enum unwind_end walk_native(const struct stack_request *request, struct u
 static struct stack_result take_mixed(const struct stack_request *request, uint64_t *frames)
 {
     struct scratch *scratch = request->scratch;
-    const struct lark_hooks *hooks = &request->thread->hooks;
-    struct stack_result result = {0};
-
-    int entry_count = managed_walk(request->recording, request->thread, request->registers,
-                                   request->ucontext, scratch, request->depth);
-    bool asks = entry_count < 0 && hooks->request_safe_point && request->may_wait;
-    result.waits = asks && hooks->request_safe_point(hooks->data);
+    int entry_count = managed_walk(request);
+    struct stack_result result = {.waits = entry_count == MANAGED_PROMISED};
 
     struct unwind_trace trace = {.frames = entry_count > 0 ? scratch->native_frames : frames,
                                  .positions = scratch->positions,
@@ -105,7 +100,7 @@ static struct stack_result take_mixed(const struct stack_request *request, uint6
                                     request->depth + 1);
         if (frames[result.count - 1] == frame_make(FRAME_MARK, MARK_TRUNCATED))
             result.end = UNWIND_TOO_DEEP;
-    } else if (entry_count < 0 && !asks) {
+    } else if (entry_count == MANAGED_MISSED) {
         result.count = merge_mark_missed(frames, trace.count, request->depth + 2);
     }
     return result;

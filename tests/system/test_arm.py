@@ -60,6 +60,11 @@ def test_isolates_and_tags_read_right(tmp_path: Path) -> None:
                     stretches=16, share=0.1)
 
 
+def test_tags_follow_a_fiber_to_another_thread() -> None:
+    program = compile_program("programs/api/migrant.c", *LINK_AGENT, compiler=ARM_GCC)
+    assert output_of(*QEMU, program) == "ok\n"
+
+
 @pytest.mark.parametrize("name", HAZARDS)
 def test_unharmed_and_sampled(tmp_path: Path, name: str) -> None:
     recording = emulate(tmp_path, install_stress_program(f"{name}.c", tmp_path, compiler=ARM_GCC))

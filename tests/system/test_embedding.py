@@ -54,6 +54,10 @@ def test_no_sample_sees_half_a_switch(tmp_path: Path) -> None:
     assert recording.profile.under("lark_context_switch") > 0
 
 
+def test_tags_follow_a_fiber_to_another_thread() -> None:
+    assert run(client("migrant")).stdout == "ok\n"
+
+
 @needs_x86
 def test_a_reused_address_gets_the_name_of_its_time(tmp_path: Path) -> None:
     profile = record(tmp_path, client("generated"), "reuse").profile

@@ -106,10 +106,99 @@ def test_a_deep_stack_keeps_its_inner_frames(tmp_path: Path) -> None:
     assert frames[0] == "[truncated]" and frames[-2:] == ["down", "innermost"]
 
 
-def test_a_c_host_attaches_its_states(tmp_path: Path) -> None:
-    host = compile_program("programs/lua/host.c", "-I/usr/include/lua5.4", *LINK_AGENT,
+def test_a_script_chooses_how_waits_are_seen(tmp_path: Path) -> None:
+    script = """
+        local lark = require "stacklark"
+        local function waiter() os.execute "sleep 0.2" end
+        for _, option in ipairs {"wall", "interrupter"} do
+            assert(lark.start {[option] = true})
+            waiter()
+            assert(lark.disable()) waiter() assert(lark.enable())
+            assert(lark.stop(option .. ".pb.gz"))
+        end
+        assert(not lark.enable())
+        print(select(2, pcall(lark.start, {period = 5})))
+    """
+    done = run("lua5.4", "-e", script, cwd=tmp_path, env=ENVIRONMENT)
+    assert (done.stdout, done.stderr) == ("unknown option 'period'\n", "")
+    assert read_profile(tmp_path / "wall.pb.gz").labelled("state", "blocked", "wall") > 0.1e9
+    assert read_profile(tmp_path / "interrupter.pb.gz").under("waiter", "wall") > 0.1e9
+
+
+def test_a_scripts_own_library_functions_stay() -> None:
+    script = """
+        local function own() end
+        coroutine.resume, coroutine.wrap, coroutine.close, debug.sethook = own, own, own, own
+        require "stacklark"
+        assert(coroutine.resume == own and coroutine.wrap == own and coroutine.close == own)
+        assert(debug.sethook == own)
+    """
+    assert run("lua5.4", "-e", script, env=ENVIRONMENT).returncode == 0
+
+
+def host(name: str) -> Path:
+    return compile_program(f"programs/lua/{name}.c", "-I/usr/include/lua5.4", *LINK_AGENT,
                            "-lstacklark-lua", "-llua5.4")
-    recording = record(tmp_path, host)
+
+
+def in_odd_host(folder: Path, script: str) -> Profile:
+    recording = record(folder, host("odd_host"), script)
+    assert recording.status == 0, recording.stdout
+    assert recording.profile.under("after_lua", "samples") > 0
+    return recording.profile
+
+
+def test_closing_a_coroutine_shows_its_methods(tmp_path: Path) -> None:
+    profile = in_odd_host(tmp_path, """
+        local methods = {{}}
+        methods[1].__close = function() work(0.1) end
+        local function body(stop) local _ <close> = setmetatable({}, methods[1]) stop() end
+        local suspended = coroutine.create(body)
+        coroutine.resume(suspended, coroutine.yield)
+        assert(coroutine.close(suspended))
+        assert(not pcall(coroutine.wrap(body), error))
+        assert(not pcall(coroutine.close, coroutine.running()))
+    """)
+    assert_time(profile, profile.under("__close"), 0.2, stretches=2)
+
+
+def test_a_state_that_calls_another_is_outside_it(tmp_path: Path) -> None:
+    profile = in_odd_host(tmp_path, """
+        local function outer() run_in_second "inner = function() work(0.2) end inner()" end
+        coroutine.wrap(outer)()
+    """)
+    assert_time(profile, profile.under("outer"), 0.3)
+    assert_time(profile, profile.under("inner"), 0.2)
+    row = heaviest(profile, "inner")
+    assert managed(row) == ["main chunk", "outer", "run_in_second", "main chunk", "inner", "work"]
+    assert row.names.index("inner") < row.names.index("in_second") < row.names.index("outer")
+
+
+def test_a_silent_hook_gives_no_function_anothers_time(tmp_path: Path) -> None:
+    profile = in_odd_host(tmp_path, """
+        local function later() coroutine.wrap(os.clock)() work(0.1) end
+        set_hook(true) work(0.2) set_hook(false)
+        later()
+    """)
+    assert_time(profile, profile.under("[managed frames missed]"), 0.2)
+    assert_time(profile, profile.under("later"), 0.1)
+
+
+@pytest.mark.parametrize("jump", [
+    "pcall(coroutine.wrap(fail_on_main)) collectgarbage() work(0.1)",
+    "pcall(string.gsub, 'x', '.', function() coroutine.wrap(fail_on_main)() end)"
+    "for _ = 1, 1e5 do coroutine.wrap(os.clock)() end collectgarbage() work(0.1)",
+    "coroutine.wrap(function() work(0.1) os.exit(0, true) end)()",
+], ids=["error", "deep error", "exit"])
+def test_a_resume_that_never_returns_harms_nothing(tmp_path: Path, jump: str) -> None:
+    profile = in_odd_host(tmp_path, jump)
+    assert_time(profile, profile.under("work"), 0.1)
+    assert profile.total(where=lambda row: "after_lua" in row.names and
+                         "[managed frames missed]" in row.names) == 0
+
+
+def test_a_c_host_attaches_its_states(tmp_path: Path) -> None:
+    recording = record(tmp_path, host("host"))
     assert recording.status == 0, recording.stdout
     profile = recording.profile
     for name, seconds in printed_seconds(recording.stdout).items():

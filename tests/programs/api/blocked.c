@@ -59,8 +59,9 @@ static void *run_disabled(void *unused)
     return unused;
 }
 
-static int has_no_frames(void *unused)
+static int has_no_frames(void *unused, const struct lark_registers *registers)
 {
+    (void)registers;
     return unused != NULL;
 }
 

@@ -124,6 +124,16 @@ static void check_hooks(void)
     CHECK(lark_transition_end(&transition) == -EINVAL);
     CHECK(lark_transition_resume(&transition) == -EINVAL);
 
+    struct lark_transition middle, inner;
+    CHECK(lark_transition_to_managed(&transition) == 0 && lark_transition_to_managed(&middle) == 0);
+    CHECK(lark_transition_to_managed(&inner) == 0 && lark_transition_end(&middle) == 0);
+    CHECK(lark_transition_end(&inner) == -EINVAL && lark_transition_resume(&inner) == -EINVAL);
+    lark_context *other = lark_context_create(NULL, 0);
+    CHECK(lark_context_switch(other) == 0 && lark_transition_to_managed(&inner) == 0);
+    CHECK(lark_transition_end(&transition) == -EINVAL);
+    CHECK(lark_context_switch(NULL) == 0 && lark_context_destroy(other) == 0);
+    CHECK(lark_transition_end(&transition) == 0);
+
     struct {
         struct lark_hooks hooks;
         long from_the_future;

@@ -1,19 +1,25 @@
-/* Promises a safe point at every sample, and dies before it reaches one. */
+/* Refuses a safe point for a while, then promises one at every sample and dies before it comes. */
 #include "support/program.h"
 
 #include <signal.h>
 #include <stacklark.h>
 
-static int promise(void *data)
+static volatile int answer = -1;
+
+static int request(void *stack, const struct lark_registers *registers)
 {
-    (void)data;
-    return 1;
+    CHECK((uintptr_t)stack - registers->sp < 65536 && registers->ucontext);
+    return answer;
 }
 
 int main(void)
 {
-    struct lark_hooks hooks = {.size = sizeof hooks, .request_safe_point = promise};
+    struct lark_hooks hooks = {.size = sizeof hooks, .data = &hooks, .request_safe_point = request};
+    struct lark_frame frame = {.function = lark_function_intern("too late", NULL, 0)};
     CHECK(lark_thread_set_hooks(&hooks) == 0);
-    burn_cpu(0.3);
+    burn_cpu(0.15);
+    CHECK(lark_complete_samples(&frame, 1) == 0);
+    answer = 1;
+    burn_cpu(0.15);
     raise(SIGKILL);
 }

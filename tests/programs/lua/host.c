@@ -15,8 +15,7 @@ __attribute__((noinline)) static int native_work(lua_State *state)
 
 static void host_hook(lua_State *state, lua_Debug *event)
 {
-    (void)event;
-    lark_lua_safe_point(state);
+    lark_lua_safe_point(state, event);
 }
 
 static lua_State *open_state(void)
