@@ -44,9 +44,8 @@ static bool is_chosen(uint32_t index, uint64_t range, const struct mappings_choi
            (pieces[index].is_reserved || !choice->only_reserved);
 }
 
-bool mappings_add(const struct mapping *mapping)
+static bool add_piece(const struct mapping *mapping, uint64_t range)
 {
-    uint64_t range = pack(mapping->start, mapping->size);
     uint32_t limit = mapping->page_bytes || mapping->is_reserved ? MAX_PIECES : MAX_PLAIN_PIECES;
     for (uint32_t i = 0; range && i < limit; i++) {
         if (ranges[i] || !atomic_compare_exchange_strong(&ranges[i], &(uint64_t){0}, CLAIMED))
@@ -63,6 +62,18 @@ bool mappings_add(const struct mapping *mapping)
         return true;
     }
     return false;
+}
+
+/* V8 and the sanitizers reserve more than one piece can hold. */
+bool mappings_add(const struct mapping *mapping)
+{
+    const uint64_t most = MAX_PAGE_COUNT * MAPPINGS_PAGE_BYTES;
+    for (uint64_t done = 0; done < mapping->size; done += most) {
+        uint64_t rest = mapping->size - done;
+        if (!add_piece(mapping, pack(mapping->start + done, rest < most ? rest : most)))
+            return false;
+    }
+    return true;
 }
 
 bool mappings_overlap(const struct mappings_choice *choice)

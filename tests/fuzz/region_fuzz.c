@@ -5,6 +5,7 @@
 #include "support/fake_process.h"
 
 enum part { LANE, JOURNAL, HEADER, RING_STATES, MODULES, PATHS, PART_COUNT };
+enum { BLOCK_KEYS = 0xfe, BLOCK_SLOTS };
 
 static void append(struct ring ring, const uint8_t *bytes, size_t size)
 {
@@ -20,7 +21,14 @@ static void overwrite(void *start, const void *end, const uint8_t *bytes, size_t
 
 static void edit(struct region *region, uint8_t choice, const uint8_t *bytes, size_t size)
 {
-    switch (choice % PART_COUNT) {
+    struct block_table *table = region_blocks(region);
+    switch (choice < BLOCK_KEYS ? choice % PART_COUNT : choice) {
+    case BLOCK_KEYS:
+        overwrite(table, table->slots, bytes, size);
+        break;
+    case BLOCK_SLOTS:
+        overwrite(table->slots, table + 1, bytes, size);
+        break;
     case LANE:
         append(region_lane(region, choice / PART_COUNT % REGION_LANES), bytes, size);
         break;
@@ -66,7 +74,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct collector *collector =
         collector_create(&(struct collector_options){.hold_bytes = 2 << 20});
-    struct tally *tally = fake_attach_tally(collector);
+    struct tally_options options = {TALLY_CPU_TYPES | TALLY_HEAP_TYPES, .keeps_remains = true};
+    struct tally *tally = tally_create(collector_pipeline(collector), &options);
+    pipeline_attach(collector_pipeline(collector), tally_sink(tally));
     struct fake_process process = fake_process_create("fuzzed", F_SEAL_SHRINK);
     if (fake_process_join(process, collector) < 0)
         abort();

@@ -182,7 +182,7 @@ SITE void unmaps_in_parts()
 
 SITE void reserves()
 {
-    char *start = map(4096 * MIB, PROT_NONE);
+    char *start = map(3 * MIB * MIB, PROT_NONE) + 2 * MIB * MIB;
     for (int i = 0; i < 2; i++)
         CHECK(mprotect(start + MIB, 2 * MIB, PROT_READ | PROT_WRITE) == 0);
     map(4 * MIB, PROT_READ | PROT_WRITE, start + 8 * MIB);

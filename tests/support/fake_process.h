@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collect/collector.h"
 #include "collect/tally.h"
+#include "wire/blocks.h"
 #include "wire/frame.h"
 
 #include <fcntl.h>
@@ -22,10 +23,10 @@ struct fake_process {
 static inline struct fake_process fake_process_create(const char *name, int seals)
 {
     int memfd = memfd_create("fake", MFD_ALLOW_SEALING);
-    if (ftruncate(memfd, sizeof(struct region)) < 0 || fcntl(memfd, F_ADD_SEALS, seals) < 0)
+    if (ftruncate(memfd, (off_t)region_size(true)) < 0 || fcntl(memfd, F_ADD_SEALS, seals) < 0)
         abort();
     struct region *region =
-        mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+        mmap(NULL, region_size(true), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
     region->magic = REGION_MAGIC;
     region->start_ns = clock_now_ns();
     region->pid = FAKE_PID;
@@ -43,7 +44,7 @@ static inline int fake_process_join(struct fake_process process, struct collecto
 
 static inline void fake_process_destroy(struct fake_process process)
 {
-    munmap(process.region, sizeof *process.region);
+    munmap(process.region, region_size(true));
     close(process.memfd);
 }
 

@@ -201,7 +201,7 @@ def test_the_reading_commands(tmp_path: Path) -> None:
     assert "Live at the end: 4.0" in text and "Live at the peak: 41.0 MiB" in text
     assert "Live at" not in output_of(STACKLARK, "report", "--type=cpu", path)
 
-    large = {"name": "large", "caller": "main", "class": None, "objects": 1}
+    large: dict[str, Any] = {"name": "large", "caller": "main", "class": None, "objects": 1}
     for report in (report_of(path), report_of(path, "--heap", "--focus=large")):
         assert report["live_at_end"][0] == {**large, "bytes": 3 * MIB + 1}
         assert report["live_at_peak"][0] == {**large, "bytes": 40 * MIB}

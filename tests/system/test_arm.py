@@ -29,8 +29,9 @@ def cross_build() -> None:
 
 def emulate(folder: Path, program: Word, *options: str) -> Recording:
     """The emulator itself goes unprofiled, and the program in it loads the Arm libraries."""
+    library = "libstacklark-preload-alloc.so" if "--alloc" in options else "libstacklark-preload.so"
     recording = record(folder, "env", "-u", "LD_PRELOAD", *QEMU, "-E",
-                       f"LD_PRELOAD={ARM_BUILD}/libstacklark-preload.so", program, options=options)
+                       f"LD_PRELOAD={ARM_BUILD}/{library}", program, options=options)
     assert recording.status == 0, recording.stdout + recording.stderr
     return recording
 
@@ -63,6 +64,14 @@ def test_isolates_and_tags_read_right(tmp_path: Path) -> None:
 def test_tags_follow_a_fiber_to_another_thread() -> None:
     program = compile_program("programs/api/migrant.c", *LINK_AGENT, compiler=ARM_GCC)
     assert output_of(*QEMU, program) == "ok\n"
+
+
+@pytest.mark.parametrize("flags", ["-fomit-frame-pointer", SIGNED])
+def test_allocations_have_whole_stacks(tmp_path: Path, flags: str) -> None:
+    program = install_stress_program("allocation_corners.c", tmp_path, flags, compiler=ARM_GCC)
+    profile = emulate(tmp_path, program, "--alloc").profile
+    assert profile.total("alloc_space", lambda row: row.names[0] == "allocate"
+                         and {"keeps_state", "main", "_start"} <= set(row.names)) > 16 << 20
 
 
 @pytest.mark.parametrize("name", HAZARDS)

@@ -138,12 +138,14 @@ static int redirect_module(struct dl_phdr_info *module, size_t size, void *conte
     for (size_t i = 0; i < module->dlpi_phnum; i++)
         if (module->dlpi_phdr[i].p_type == PT_DYNAMIC)
             map = rebind_module_at((void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr));
+    if (!map)
+        return 0;
     if (map == takeover->allocator) {
         for (size_t k = 0; k < COUNT_OF(extensions); k++)
             if (takeover->symbols[k])
                 takeover->has_failed |= !overwrite(module, &takeover->symbols[k]->st_value,
                                                    (uintptr_t)extensions[k].wrapper - map->l_addr);
-    } else if (map) {
+    } else {
         /* Those that name no symbol come first, and a large program has a million. */
         size_t unnamed = rebind_dynamic_entry(map, DT_RELACOUNT);
         redirect_bound(takeover, module, map,

@@ -33,7 +33,7 @@ static struct lark_values totals(void)
     return status.totals;
 }
 
-__attribute__((noipa)) static void make(uintptr_t heap, int count, lark_class class)
+__attribute__((noinline)) static void make(uintptr_t heap, int count, lark_class class)
 {
     for (int i = 0; i < count; i++)
         CHECK(lark_object_allocated(at(heap, i), SIZE, class) == 0);
