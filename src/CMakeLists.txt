@@ -21,7 +21,8 @@ add_library(lark_allocator OBJECT ${allocator_sources})
 # Tail calls keep our frames out of the program's stacks, and fortified headers define as inline
 # functions what we define as wrappers.
 target_compile_options(lark_preload PRIVATE -O2 -U_FORTIFY_SOURCE)
-target_compile_options(lark_allocator PRIVATE -O2 -U_FORTIFY_SOURCE -fstack-usage)
+# The quick way of each of these wrappers fits in one line of the cache.
+target_compile_options(lark_allocator PRIVATE -O2 -U_FORTIFY_SOURCE -falign-functions=64)
 
 add_library(stacklark-preload SHARED $<TARGET_OBJECTS:lark_preload>)
 add_library(stacklark-preload-alloc SHARED $<TARGET_OBJECTS:lark_preload>

@@ -37,6 +37,7 @@ static void write_sample(void *argument)
     if (!desk->thread) {
         desk->thread = &desk->stranger;
         desk->stranger.status.context = &desk->no_context;
+        desk->stranger.named_ns = 0;
         desk->stranger.tid = (uint32_t)RAW_SYSCALL(SYS_gettid, 0);
     }
     struct record_sample *sample =

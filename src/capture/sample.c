@@ -79,10 +79,7 @@ struct record_sample *sample_build(const struct recording *recording, struct thr
         .head = {.kind = RECORD_SAMPLE, .time_ns = clock_now_ns()},
         .tid = thread->tid,
     };
-    if (ucontext)
-        recall_thread_name(thread, sample);
-    else
-        read_thread_name(sample->thread_name);
+    recall_thread_name(thread, sample);
 
     uint64_t *frames = scratch->record.words + record_words(sizeof *sample);
     struct stack_request request = {
