@@ -4,6 +4,8 @@
 #include "base/raw_syscall.h"
 #include "capture/mappings.h"
 
+#include <sys/mman.h>
+
 #define BIT_OF(signal) (UINT64_C(1) << ((signal)-1))
 
 /* If one of these were blocked, a fault would kill the program without a word to its handler. */
@@ -93,34 +95,44 @@ void lark_private_allocated(const void *block, size_t size, uint64_t bytes,
         key_of(block), {.bytes = bytes, .objects = sampler_objects(bytes, size)}, *caller});
 }
 
-/* The filter's false alarms are spared the system calls of a spell. */
-static bool is_sampled(uint64_t key)
+/* A free or a move has no spell, which would cost more than all the rest of it. No handler may jump
+ * out of the allocator anyway, and heap_after_fork() sees to one that forks. */
+static THREAD_LOCAL volatile uint8_t open_changes;
+
+static bool change(uint64_t key, uint64_t new_key)
 {
+    int saved_errno = errno;
+    open_changes++;
     struct recording *recording = heap_acquire();
-    if (!recording)
-        return false;
-    bool is_held = blocks_hold(recording, key);
-    recording_release();
-    return is_held;
+    bool is_sampled = recording && blocks_hold(recording, key);
+    if (is_sampled && new_key)
+        blocks_move(recording, key, new_key);
+    else if (is_sampled)
+        blocks_free(recording, key);
+    if (recording)
+        recording_release();
+    open_changes--;
+    errno = saved_errno;
+    return is_sampled;
 }
 
 void heap_drop(uint64_t key)
 {
-    struct spell spell;
-    if (is_sampled(key) && begin_spell(&spell)) {
-        blocks_free(spell.recording, key);
-        end_spell(&spell);
-    }
+    change(key, 0);
 }
 
 bool heap_move(uint64_t key, uint64_t new_key)
 {
-    struct spell spell;
-    if (!is_sampled(key) || !begin_spell(&spell))
-        return false;
-    blocks_move(spell.recording, key, new_key);
-    end_spell(&spell);
-    return true;
+    return change(key, new_key);
+}
+
+void heap_after_fork(const struct recording *parents)
+{
+    allocation_after_fork();
+    /* The handler may return to code that is using the parent's region, which a child lacks. */
+    if (open_changes && parents->region)
+        RAW_SYSCALL(SYS_mmap, parents->region, region_size(true), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 void lark_private_freed(const void *block)

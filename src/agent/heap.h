@@ -45,3 +45,6 @@ bool heap_move(uint64_t key, uint64_t new_key);
 
 /* The recording, acquired, if it follows allocations. Otherwise NULL. */
 struct recording *heap_acquire(void);
+
+/* Context: the child, just after fork, with the recording that it has lost. */
+void heap_after_fork(const struct recording *parents);

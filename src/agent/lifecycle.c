@@ -1,11 +1,11 @@
 #include "agent/lifecycle.h"
 
 #include "agent/code.h"
+#include "agent/heap.h"
 #include "agent/journal.h"
 #include "agent/names.h"
 #include "agent/sampling.h"
 #include "base/clock.h"
-#include "capture/allocation.h"
 #include "capture/code_table.h"
 #include "capture/memory.h"
 
@@ -30,7 +30,7 @@ void lifecycle_after_fork(void)
     }
     journal_after_fork();
     code_after_fork();
-    allocation_after_fork();
+    heap_after_fork(&recording);
     thread_after_fork();
     void (*action)(void) = fork_action;
     if (action && !retreated)

@@ -1,5 +1,6 @@
 /* Signals strike a thread that maps and unmaps memory, while others allocate. The handler maps
  * memory too, and then returns, jumps away or forks; a child goes on from where the signal struck.
+ * Before there are threads, the same befalls free.
  */
 #include "stress/hazard.h"
 
@@ -8,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 
-enum { SIZE = 1 << 20, SIGNALS = 600, FORK_ONE_IN = 20 };
+enum { SIZE = 1 << 20, GAP_BYTES = 64 << 20, SIGNALS = 600, FORK_ONE_IN = 20 };
 
 static sigjmp_buf restart;
 static volatile sig_atomic_t signals, is_child;
@@ -37,6 +38,44 @@ static void on_alarm(int signal, siginfo_t *info, void *context)
     }
 }
 
+static void fork_and_return(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+    pid_t child = fork();
+    is_child = child == 0;
+    CHECK(is_child || status_of(child) == 0);
+    signals = signals + 1;
+}
+
+/* A gap above all that a profiler maps, so that what it maps in a child lands somewhere new. */
+static void *gap;
+
+static void map_gap(void)
+{
+    gap = mmap(NULL, GAP_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+__attribute__((section(".preinit_array"), used)) static void (*early)(void) = map_gap;
+
+/* The blocks are small, so that the allocator is quick and any hook on it is not. */
+static void fork_inside_free(void)
+{
+    static void *volatile blocks[2000];
+    CHECK(munmap(gap, GAP_BYTES) == 0);
+    handle(SIGALRM, fork_and_return, 0, set_of(0));
+    for (int round = 0; round < 150; round++) {
+        for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+            blocks[i] = malloc(1000);
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20 + round % 30}, NULL);
+        for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
+            free(blocks[i]);
+        while (signals == round)
+            spin(100);
+        if (is_child)
+            _exit(0);
+    }
+    signals = 0;
+}
+
 static void *allocate(void *unused)
 {
     for (size_t size = 1; !is_over; size = size * 7 % 100003) {
@@ -49,6 +88,7 @@ static void *allocate(void *unused)
 
 int main(void)
 {
+    fork_inside_free();
     change_mask(SIG_BLOCK, set_of(SIGALRM));
     pthread_t threads[] = {start_thread(allocate, NULL), start_thread(allocate, NULL)};
     handle(SIGALRM, on_alarm, 0, set_of(0));
