@@ -293,7 +293,8 @@ typedef uint32_t lark_class; /* 0 is none */
 /* Names a class of objects, as lark_function_intern() names a function. */
 LARK_API lark_class lark_class_intern(const char *name);
 
-/* While a class is traced, every allocation of it is sampled. -EINVAL for an unknown class, or
+/* While a class is traced, every allocation of it is sampled, and waits for the collector if that
+ * has fallen behind. The live heap holds about 100,000 samples. -EINVAL for an unknown class, or
  * -ENOMEM. */
 LARK_API int lark_class_set_traced(lark_class object_class, int is_traced);
 

@@ -15,8 +15,10 @@ static sem_t toggles;
 static void start(const char *path)
 {
     int error = session_start(path, (struct host_filter){0});
+    /* The signal is the one option that can be out of range. */
+    bool is_signal = error == -EINVAL && variables_options().signal;
     if (error)
-        session_complain("profile to", path, error);
+        session_complain(is_signal ? "use CPUPROFILE_TIMER_SIGNAL for" : "profile to", path, error);
 }
 
 /* A handler cannot start a thread or write a profile, so it leaves that to a thread of ours. */

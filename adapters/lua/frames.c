@@ -146,10 +146,28 @@ static void add_callers(struct walk *walk, lua_State *state)
         states_visit(add_if_running, walk);
 }
 
-void frames_complete_samples(lua_State *state, int first_level)
+/* A walk is too large for a C stack that may be a fiber's, and one malloc() for each would swamp a
+ * profile of allocations. */
+static struct walk *_Atomic spare_walks[64];
+
+static struct walk *borrow_walk(void)
 {
-    /* Too large for a C stack that may be a fiber's. */
-    struct walk *walk = malloc(sizeof *walk);
+    struct walk *walk = NULL;
+    for (size_t i = 0; i < COUNT_OF(spare_walks) && !walk; i++)
+        walk = spare_walks[i] ? atomic_exchange(&spare_walks[i], NULL) : NULL;
+    return walk ? walk : malloc(sizeof *walk);
+}
+
+static void return_walk(struct walk *walk)
+{
+    for (size_t i = 0; i < COUNT_OF(spare_walks) && walk; i++)
+        walk = atomic_exchange(&spare_walks[i], walk);
+    free(walk);
+}
+
+void frames_complete_samples(lua_State *state, int first_level, volatile sig_atomic_t *is_wanted)
+{
+    struct walk *walk = borrow_walk();
     if (!walk)
         return;
     walk->count = walk->finished_count = 0;
@@ -157,6 +175,8 @@ void frames_complete_samples(lua_State *state, int first_level)
     add_callers(walk, state);
     if (walk->count >= MAX_FRAMES)
         add(walk, (struct lark_frame){.function = lark_function_intern("[truncated]", NULL, 0)});
+    /* Only now, or the samples that the walk itself causes would ask for walk after walk. */
+    *is_wanted = false;
     lark_complete_samples(walk->frames, walk->count);
-    free(walk);
+    return_walk(walk);
 }

@@ -57,9 +57,8 @@ void safe_point_complete(lua_State *state, const lua_Debug *event)
 {
     /* The script may be about to read the errno of the call that is returning. */
     int saved_errno = errno;
-    safe_point_is_wanted = false;
     /* A function that is only now being called was not on the sampled stack. */
-    frames_complete_samples(state, event && event->event == LUA_HOOKCALL);
+    frames_complete_samples(state, event && event->event == LUA_HOOKCALL, &safe_point_is_wanted);
     errno = saved_errno;
 }
 

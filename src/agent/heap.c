@@ -92,7 +92,7 @@ void lark_private_allocated(const void *block, size_t size, uint64_t bytes,
                             const struct caller *caller)
 {
     heap_take(&(struct allocation){
-        key_of(block), {.bytes = bytes, .objects = sampler_objects(bytes, size)}, *caller});
+        key_of(block), {.bytes = bytes, .objects = sampler_objects(bytes, size)}, *caller, false});
 }
 
 /* A free or a move has no spell, which would cost more than all the rest of it. No handler may jump
@@ -158,7 +158,7 @@ static void add_mapping(const struct recording *recording, struct mapping mappin
         mapping.serial = recording->serial;
         struct record_block block = {0, mapping.page_bytes * page_count,
                                      sampler_objects(bytes, mapping.size), RECORD_MAPPING_CLASS};
-        take(recording, &(struct allocation){mappings_key(&mapping), block, *caller});
+        take(recording, &(struct allocation){mappings_key(&mapping), block, *caller, false});
     }
     if (!mappings_add(&mapping) && (bytes || mapping.is_reserved)) {
         region_count(recording->region, COUNTER_UNTRACKED_BLOCKS, 1);

@@ -50,8 +50,10 @@ static int take(const void *object, size_t size, uint64_t bytes, lark_class clas
     struct thread *thread;
     int error = thread_current(&thread);
     if (!error)
-        heap_take(&(struct allocation){
-            key_of(object), {0, bytes, sampler_objects(bytes, size), class}, caller});
+        heap_take(&(struct allocation){key_of(object),
+                                       {0, bytes, sampler_objects(bytes, size), class},
+                                       caller,
+                                       is_traced(class)});
     return error;
 }
 

@@ -1,5 +1,6 @@
 #include "capture/allocation.h"
 
+#include "base/clock.h"
 #include "base/raw_syscall.h"
 #include "capture/blocks.h"
 #include "capture/memory.h"
@@ -24,6 +25,22 @@ struct desk {
 static _Atomic bool desk_is_taken[MAX_DESKS];
 static struct desk *_Atomic desks[MAX_DESKS];
 
+/* After one wait in vain there are no more, until the collector is seen to be reading again. */
+static bool write_patiently(const struct recording *recording, const struct record_head *record)
+{
+    enum { MAX_NAPS = 250 };
+    static _Atomic bool gave_up;
+    struct timespec nap = timespec_from_ns(NS_PER_MS);
+    for (int naps = 0; naps < MAX_NAPS && !gave_up && !recording->region->stop; naps++) {
+        if (recording_write_within(recording, record, BLOCKS_LANES))
+            return true;
+        RAW_SYSCALL(SYS_nanosleep, &nap, NULL);
+    }
+    bool is_written = blocks_write(recording, record);
+    gave_up = !is_written;
+    return is_written;
+}
+
 static void write_sample(void *argument)
 {
     struct desk *desk = argument;
@@ -44,7 +61,8 @@ static void write_sample(void *argument)
         sample_build(desk->recording, desk->thread, &registers, NULL, &desk->scratch);
     sample->head.flags |= SAMPLE_ALLOCATION;
     sample->block = allocation->block;
-    desk->is_written = blocks_write(desk->recording, &sample->head);
+    desk->is_written = allocation->is_traced ? write_patiently(desk->recording, &sample->head)
+                                             : blocks_write(desk->recording, &sample->head);
 }
 
 static bool write_at_free_desk(const struct recording *recording, struct thread_state *thread,

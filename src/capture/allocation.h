@@ -20,6 +20,7 @@ struct allocation {
     uint64_t key;
     struct record_block block; /* the id is set here */
     struct caller caller;
+    bool is_traced; /* the program has asked for every one, so it may wait a while for room */
 };
 
 /* Enters the block in the table, and writes its sample or counts it as lost. `thread` is NULL if

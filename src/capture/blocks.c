@@ -4,8 +4,7 @@
 #include "base/hash.h"
 #include "capture/memory.h"
 
-/* A flood of allocations leaves the other lanes to the samples of time. */
-enum { BLOCK_LANES = REGION_LANES - 2, NOWHERE = BLOCKS_SLOTS, MAX_TRIES = 64 };
+enum { NOWHERE = BLOCKS_SLOTS, MAX_TRIES = 64 };
 
 EXPORTED _Atomic uint8_t lark_private_block_filter[BLOCKS_FILTER_SIZE];
 
@@ -96,7 +95,7 @@ static uint64_t vacate(struct block_table *table, size_t index)
 
 bool blocks_write(const struct recording *recording, const struct record_head *record)
 {
-    if (recording_write_within(recording, record, BLOCK_LANES))
+    if (recording_write_within(recording, record, BLOCKS_LANES))
         return true;
     region_count(recording->region, COUNTER_LOST_BLOCK_RECORDS, 1);
     return false;

@@ -5,6 +5,9 @@
 #include "capture/recording.h"
 #include "wire/blocks.h"
 
+/* A flood of allocations leaves the other lanes to the samples of time. */
+enum { BLOCKS_LANES = REGION_LANES - 2 };
+
 /* A runtime's object may have the address of the block that holds it, so each kind has its keys. */
 enum block_kind { BLOCK_MALLOC = 1, BLOCK_OBJECT, BLOCK_MAPPING, BLOCK_KINDS };
 

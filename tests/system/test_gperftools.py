@@ -96,3 +96,8 @@ def test_children_leave_their_parents_file_alone(tmp_path: Path) -> None:
 def test_a_bad_path_is_named_and_the_program_runs(tmp_path: Path) -> None:
     assert play(tmp_path, "plain", CPUPROFILE="no/folder") == (
         "stacklark: cannot profile to no/folder: No such file or directory\n")
+
+
+def test_a_bad_signal_is_named_and_the_program_runs(tmp_path: Path) -> None:
+    assert play(tmp_path, "plain", CPUPROFILE="cpu", CPUPROFILE_TIMER_SIGNAL="11") == (
+        "stacklark: cannot use CPUPROFILE_TIMER_SIGNAL for cpu: Invalid argument\n")

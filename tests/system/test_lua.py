@@ -106,6 +106,19 @@ def test_a_deep_stack_keeps_its_inner_frames(tmp_path: Path) -> None:
     assert frames[0] == "[truncated]" and frames[-2:] == ["down", "innermost"]
 
 
+@pytest.mark.parametrize("interval", [1, 65536])
+def test_allocations_are_the_scripts_own(tmp_path: Path, interval: int) -> None:
+    script = """
+        local function maker() return (string.rep("x", 1 << 20)) end
+        for _ = 1, 100 do maker() end
+    """
+    profile = record(tmp_path, *LUA, "-e", script, env=ENVIRONMENT,
+                     options=[f"--alloc={interval}"]).profile
+    # Each string is built in a buffer, and then copied.
+    assert profile.under("maker", "alloc_space") == pytest.approx(200 << 20, rel=0.05)
+    assert profile.under("frames_complete_samples", "alloc_space") < 500_000
+
+
 def test_a_script_chooses_how_waits_are_seen(tmp_path: Path) -> None:
     script = """
         local lark = require "stacklark"

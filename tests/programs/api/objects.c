@@ -23,6 +23,7 @@ static int start(uint64_t interval_bytes)
 {
     struct lark_profiler_options options = {.size = sizeof options};
     options.alloc_interval_bytes = interval_bytes;
+    options.history_samples = LARK_MAX_HISTORY;
     return lark_profiler_start(&options);
 }
 
@@ -179,6 +180,23 @@ static void restarts_under_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+/* Far more than the buffer holds, with no pause. */
+static void traced_burst(void)
+{
+    enum { BURST = 200000 };
+    CHECK(start(LARK_TRACED_CLASSES_ONLY) == 0);
+    for (int i = 0; i < BURST / COUNT; i++)
+        make(HEAP, COUNT, node);
+    struct lark_query query = {.size = sizeof query, .label_key = "class", .label_value = "Node"};
+    lark_snapshot *snapshot;
+    const struct lark_node *root;
+    CHECK(lark_snapshot_take(&query, &snapshot) == 0);
+    CHECK(lark_snapshot_tree(snapshot, LARK_FLAT, NULL, &root) == 0);
+    CHECK(root->inclusive.alloc_objects == BURST);
+    lark_snapshot_free(snapshot);
+    CHECK(lark_profiler_stop() == 0);
+}
+
 int main(void)
 {
     node = lark_class_intern("Node");
@@ -190,6 +208,7 @@ int main(void)
     CHECK(error == -EINVAL);
     if (!getenv("STACKLARK_SESSION")) {
         traced_classes();
+        traced_burst();
         sampled_by_bytes();
         restarts_under_threads();
     }
