@@ -46,19 +46,22 @@ int lark_lua_resume(lua_State *coroutine, lua_State *from, int argument_count, i
  * on the stack. The messages are the standard library's, which scripts may look for. */
 FRAMELESS int transfer(lua_State *state, lua_State *coroutine, int count)
 {
-    if (!lua_checkstack(coroutine, count)) {
+    /* Our calls into Lua cost more than its library's own, so the needless ones are left out. */
+    if (count && !lua_checkstack(coroutine, count)) {
         lua_pushliteral(state, "too many arguments to resume");
         return -1;
     }
-    lua_xmove(state, coroutine, count);
+    if (count)
+        lua_xmove(state, coroutine, count);
     int status = resume(coroutine, state, count, &count);
     bool failed = status != LUA_OK && status != LUA_YIELD;
-    if (!failed && !lua_checkstack(state, count + 1)) {
+    if (!failed && count >= LUA_MINSTACK && !lua_checkstack(state, count + 1)) {
         lua_pop(coroutine, count);
         lua_pushliteral(state, "too many results to resume");
         return -1;
     }
-    lua_xmove(coroutine, state, failed ? 1 : count);
+    if (failed || count)
+        lua_xmove(coroutine, state, failed ? 1 : count);
     return failed ? -1 : count;
 }
 
