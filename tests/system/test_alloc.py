@@ -164,6 +164,24 @@ def test_an_allocator_inside_the_program_is_reported(tmp_path: Path, flags: list
     assert recording.profile.under("main", "inuse_space") == (0 if is_hidden else 64 * MIB)
 
 
+@pytest.mark.parametrize("setting, arguments, status", [
+    ("MALLOC_CHECK_", [], 0), ("MALLOC_CHECK_", ["overflow"], 128 + signal.SIGABRT),
+    ("MALLOC_PERTURB_", [], 0), ("MALLOC_TRACE", [], 0)])
+def test_glibcs_debugging_allocator_still_works(tmp_path: Path, setting: str, arguments: list[str],
+                                                status: int) -> None:
+    trace = tmp_path / "trace"
+    env = {**os.environ, "LD_PRELOAD": "libc_malloc_debug.so.0",
+           setting: str(trace) if setting == "MALLOC_TRACE" else "3"}
+    checked = compile_program("programs/checked_heap.c", "-fno-builtin")
+    recording = record(tmp_path, checked, *arguments, options=["--alloc=1"], env=env)
+    assert recording.status == status
+    assert recording.profile.under("keep_blocks", "inuse_space") == (10000 if status else 12000)
+    if setting == "MALLOC_TRACE":
+        assert trace.read_text().count(" 0x7d0\n") == 6
+    else:
+        assert recording.stdout == run(checked, env=env).stdout
+
+
 def test_the_constructors_of_libraries_are_seen(tmp_path: Path) -> None:
     library = compile_program("programs/own_allocator.c", "-DPLUGIN", "-shared", "-fPIC")
     linked = compile_program("programs/own_allocator.c", "-Wl,--no-as-needed", str(library))

@@ -29,19 +29,42 @@ static struct {
 static struct dl_find_object allocator_module; /* zeros if it is the C library */
 static struct dl_find_object own_module;
 
+/* The versions that programs ask for. */
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#define ALIGNED_ALLOC_VERSION "GLIBC_2.16"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#define ALIGNED_ALLOC_VERSION FIRST_VERSION
+#endif
+
+/* The loader takes the first definition that has either no version or the one asked for. dlsym
+ * misses those of libc_malloc_debug.so, which are not defaults, and dlvsym those with none. */
+static void *find_next(const char *name, const char *version)
+{
+    void *plain = dlsym(RTLD_NEXT, name);
+    void *versioned = dlvsym(RTLD_NEXT, name, version);
+    if (plain == versioned)
+        return plain;
+    const struct link_map *module = rebind_module_at(versioned);
+    while (module && module != rebind_module_at(plain))
+        module = module->l_next;
+    return module ? versioned : plain;
+}
+
 static void find_allocator(void)
 {
     if (LIKELY(real.malloc))
         return;
-    real.free = dlsym(RTLD_NEXT, "free");
-    real.calloc = dlsym(RTLD_NEXT, "calloc");
-    real.realloc = dlsym(RTLD_NEXT, "realloc");
-    real.memalign = dlsym(RTLD_NEXT, "memalign");
-    real.aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
-    real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
-    real.valloc = dlsym(RTLD_NEXT, "valloc");
-    real.pvalloc = dlsym(RTLD_NEXT, "pvalloc");
-    real.malloc = dlsym(RTLD_NEXT, "malloc");
+    real.free = find_next("free", FIRST_VERSION);
+    real.calloc = find_next("calloc", FIRST_VERSION);
+    real.realloc = find_next("realloc", FIRST_VERSION);
+    real.memalign = find_next("memalign", FIRST_VERSION);
+    real.aligned_alloc = find_next("aligned_alloc", ALIGNED_ALLOC_VERSION);
+    real.posix_memalign = find_next("posix_memalign", FIRST_VERSION);
+    real.valloc = find_next("valloc", FIRST_VERSION);
+    real.pvalloc = find_next("pvalloc", FIRST_VERSION);
+    real.malloc = find_next("malloc", FIRST_VERSION);
 }
 
 static void find_and_free(void *block, uintptr_t second, uintptr_t third)
