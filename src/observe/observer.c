@@ -124,7 +124,11 @@ static uint32_t keep_wait(struct observer *observer)
     struct wait *wait = &observatory->buffer.wait;
     if (wait->lock_address) {
         struct wait_holder claim = wait_read_holder(&observatory->remote, wait->lock_address);
-        const struct roster_thread *holder = roster_find(&observer->roster, claim.tid);
+        struct roster_thread *holder = roster_find(&observer->roster, claim.tid);
+        /* A new thread's first look comes after those at the threads that wait for it. */
+        struct task_status status;
+        if (holder && !holder->named_ns && task_read_status(&holder->task, &status) == 0)
+            memcpy(holder->name, status.name, sizeof holder->name);
         /* Between two holders, the time stays with the last. A number that is no thread's is more
          * likely the data behind another library's lock. */
         if (holder || (claim.tid && claim.may_be_elsewhere && observer->roster.shares_our_ids)) {

@@ -14,7 +14,8 @@ struct pace {
     uint64_t usual_cost_ns;
 };
 
-/* Takes the CPU time of a round of looks that has just ended. Returns the time for the next. */
+/* Takes the CPU time of a round of looks that has just ended. Returns the time for the next.
+ * Context: the thread that looks. The first call changes its scheduling, which children inherit. */
 uint64_t pace_next_ns(struct pace *pace, uint64_t now_ns, uint64_t cost_ns);
 
 /* How long a thread may go without a look when it has not run for `still_ns`, as one of so many. */

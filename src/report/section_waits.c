@@ -3,6 +3,7 @@
 #include "report/section.h"
 #include "report/summary.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
 static const struct table_column columns[] = {
@@ -19,13 +20,14 @@ struct cause {
     uint32_t callee;   /* of that */
     uint32_t system_call;
     uint32_t lock;
-    uint32_t holder;
+    uint32_t holder; /* these two come last */
     uint32_t holder_tid;
 };
 
 struct wait_cost {
     struct cause cause;
     int64_t ns;
+    size_t other_holders;
 };
 
 typedef ARRAY(struct wait_cost) wait_list;
@@ -67,6 +69,45 @@ static int costliest_first(const void *left, const void *right)
     return memcmp(&a->cause, &b->cause, sizeof a->cause);
 }
 
+static void sort_waits(wait_list *waits)
+{
+    if (waits->count > 1)
+        qsort(waits->items, waits->count, sizeof *waits->items, costliest_first);
+}
+
+/* A lock that goes round a pool of threads is one wait, under the holder that cost most. */
+static bool join_holders(wait_list *waits)
+{
+    struct pool causes = {0};
+    struct pool holders = {0}; /* by number, since a thread can change its name */
+    size_t count = 0, holder_count = 0;
+    bool ok = true;
+    sort_waits(waits);
+    for (size_t i = 0; i < waits->count; i++) {
+        struct wait_cost wait = waits->items[i];
+        uint32_t id = pool_add(&causes, &wait.cause, offsetof(struct cause, holder));
+        uint32_t holder[] = {id, wait.cause.holder_tid};
+        uint32_t holder_id = pool_add(&holders, holder, sizeof holder);
+        ok = id && holder_id;
+        if (!ok)
+            break;
+        if (id > count)
+            waits->items[count++] = (struct wait_cost){0};
+        struct wait_cost *joined = &waits->items[id - 1];
+        joined->ns += wait.ns;
+        if (!joined->cause.holder_tid)
+            joined->cause = wait.cause;
+        else if (wait.cause.holder_tid && holder_id > holder_count)
+            joined->other_holders++;
+        holder_count += holder_id > holder_count;
+    }
+    pool_free(&causes);
+    pool_free(&holders);
+    waits->count = count;
+    sort_waits(waits);
+    return ok;
+}
+
 static bool list_waits(const struct profile *profile, uint32_t type, wait_list *out)
 {
     uint32_t blocked = profile_find_string(profile, "blocked");
@@ -79,14 +120,12 @@ static bool list_waits(const struct profile *profile, uint32_t type, wait_list *
             continue;
         struct cause cause = cause_of(profile, row);
         uint32_t id = pool_add(&causes, &cause, sizeof cause);
-        ok = id && (id <= out->count || ARRAY_PUSH(out, (struct wait_cost){cause, 0}));
+        ok = id && (id <= out->count || ARRAY_PUSH(out, (struct wait_cost){.cause = cause}));
         if (ok)
             out->items[id - 1].ns += ns;
     }
     pool_free(&causes);
-    if (out->count > 1)
-        qsort(out->items, out->count, sizeof *out->items, costliest_first);
-    return ok;
+    return ok && join_holders(out);
 }
 
 static void add_wait(struct table *table, const struct profile *profile,
@@ -105,10 +144,13 @@ static void add_wait(struct table *table, const struct profile *profile,
         snprintf(how, sizeof how, "%s", *call ? call : callee);
     else
         snprintf(how, sizeof how, "%s (%s)", callee, call);
+    char others[32] = "";
+    if (wait->other_holders)
+        snprintf(others, sizeof others, " and %zu more", wait->other_holders);
     char what[1024];
     if (*holder_tid)
-        snprintf(what, sizeof what, "%s, held by %s (%s)", lock, *holder ? holder : "thread",
-                 holder_tid);
+        snprintf(what, sizeof what, "%s, held by %s (%s)%s", lock, *holder ? holder : "thread",
+                 holder_tid, others);
 
     table_add_row(table, (struct table_cell[]){
                              {.number = wait->ns},

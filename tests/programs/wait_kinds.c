@@ -36,6 +36,18 @@ static void undisturbed(void)
     BETWEEN(1, count_sleeps() - sleeps, 1);
 }
 
+TIMED(in_brief_wait, OK(ppoll(NULL, 0, &(struct timespec){.tv_nsec = MS / 5}, NULL)))
+
+/* A look that is put off until the work is done finds the brief wait. */
+static void brief_after_work(void)
+{
+    for (int i = 0; i < 300; i++) {
+        burn_cpu(0.001);
+        in_brief_wait();
+        in_longer_wait();
+    }
+}
+
 TIMED(compete, burn_cpu(0.2))
 
 static void *run_competitor(void *unused)
@@ -142,6 +154,27 @@ static void relay(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *hold_briefly(void *unused)
+{
+    OK(pthread_mutex_lock(&relay_lock));
+    OK(sem_post(&semaphore));
+    OK(prctl(PR_SET_NAME, "newcomer"));
+    usleep(5000);
+    OK(pthread_mutex_unlock(&relay_lock));
+    return unused;
+}
+
+static void newcomers(void)
+{
+    OK(sem_init(&semaphore, 0, 0));
+    for (int i = 0; i < 50; i++) {
+        pthread_t thread = spawn(hold_briefly, NULL);
+        OK(sem_wait(&semaphore));
+        take_mutex(&relay_lock);
+        pthread_join(thread, NULL);
+    }
+}
+
 TIMED(in_idleness, OK(sem_wait(&semaphore)))
 
 static void *idle(void *unused)
@@ -184,4 +217,4 @@ static void undumpable(void)
 }
 
 SCENES(SCENE(undisturbed), SCENE(one_processor), SCENE(locks), SCENE(relay), SCENE(idlers),
-       SCENE(work_and_wait), SCENE(undumpable))
+       SCENE(work_and_wait), SCENE(undumpable), SCENE(brief_after_work), SCENE(newcomers))

@@ -163,6 +163,17 @@ def test_short_waits_are_weighed_and_never_interrupted(tmp_path: Path) -> None:
     assert profile.total("wall") == pytest.approx(profile.message.duration_nanos, rel=0.05)
 
 
+@pytest.mark.skipif([int(part) for part in re.findall(r"\d+", platform.release())[:2]] < [6, 12],
+                    reason="a thread cannot ask for a short slice")
+def test_looks_do_not_wait_for_the_program_to_leave_their_processor(tmp_path: Path) -> None:
+    path = tmp_path / "shared.pb.gz"
+    done = run("taskset", "-c", str(min(os.sched_getaffinity(0))), STACKLARK, "record", "--wall",
+               "-o", path, "--", program("wait_kinds"), "brief_after_work")
+    blocked_ns = sum(row.values["wall"] for row in blocked(read_profile(path), "in_brief_wait"))
+    # Looks that wait make it three to four times too much.
+    assert blocked_ns < 2 * printed(done.stdout)["in_brief_wait"]
+
+
 def test_the_wait_for_a_processor_goes_to_the_code_that_was_preempted(tmp_path: Path) -> None:
     recording = record_wall(tmp_path, program("wait_kinds"), "one_processor")
     true_ns = printed(recording.stdout)["compete"]
@@ -192,6 +203,20 @@ def test_the_holder_is_followed_while_a_thread_sleeps_on(tmp_path: Path) -> None
     held = sorted(profile.labelled("lark_holder", name, "wall") / SECOND
                   for name in ["first", "second", "third"])
     assert held == pytest.approx([0, 0.2, 0.4], abs=0.08)
+
+
+def test_a_lock_with_many_holders_is_one_wait_and_each_has_a_name(tmp_path: Path) -> None:
+    recording = record_wall(tmp_path, program("wait_kinds"), "newcomers")
+    rows = [row for row in blocked(recording.profile, "take_mutex") if "lark_lock" in row.labels]
+    holders = {row.labels["lark_holder_tid"] for row in rows if "lark_holder_tid" in row.labels}
+    nameless = [row for row in rows
+                if "lark_holder_tid" in row.labels and "lark_holder" not in row.labels]
+    assert len(nameless) <= len(holders) / 5  # one may end in the middle of a look
+    waits = report_json("--waits", recording.path)["waits"]
+    assert [wait["blocked"] for wait in waits if wait.get("lock") == "relay_lock"] == [
+        sum(row.values["wall"] for row in rows)]
+    assert re.search(rf"relay_lock, held by .* \(\d+\) and {len(holders) - 1} more",
+                     stacklark("report", "--waits", recording.path))
 
 
 def test_a_thousand_idle_threads_cost_little_and_lose_nothing(tmp_path: Path) -> None:
