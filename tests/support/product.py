@@ -48,6 +48,14 @@ def compile_program(source: str, *flags: str, compiler: str = "") -> Path:
     return output
 
 
+def preloadable(library: Path, folder: Path) -> str:
+    """A path through a link in `folder`, since LD_PRELOAD splits one with a space in it."""
+    link = folder / "preloaded"
+    link.unlink(missing_ok=True)
+    link.symlink_to(library.parent)
+    return str(link / library.name)
+
+
 @dataclass
 class Recording:
     status: int

@@ -6,7 +6,8 @@ import pytest
 
 from support.arm import ARM_GCC, QEMU, SIGNED, from_x86
 from support.harm import install_stress_program
-from support.product import BUILD, ROOT, Recording, Word, compile_program, output_of, record
+from support.product import (BUILD, ROOT, Recording, Word, compile_program, output_of, preloadable,
+                             record)
 from support.truth import assert_time, printed_seconds
 
 pytestmark = from_x86
@@ -31,7 +32,8 @@ def emulate(folder: Path, program: Word, *options: str) -> Recording:
     """The emulator itself goes unprofiled, and the program in it loads the Arm libraries."""
     library = "libstacklark-preload-alloc.so" if "--alloc" in options else "libstacklark-preload.so"
     recording = record(folder, "env", "-u", "LD_PRELOAD", *QEMU, "-E",
-                       f"LD_PRELOAD={ARM_BUILD}/{library}", program, options=options)
+                       f"LD_PRELOAD={preloadable(ARM_BUILD / library, folder)}", program,
+                       options=options)
     assert recording.status == 0, recording.stdout + recording.stderr
     return recording
 

@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 
 from support.pprof import read_profile
-from support.product import BUILD, compile_program, output_of, run
+from support.product import BUILD, compile_program, output_of, preloadable, run
 
 LIBRARY = BUILD / "gperftools/libprofiler.so.0"
 BY_PATH = {"LD_LIBRARY_PATH": str(LIBRARY.parent)}
-BY_PRELOAD = {"LD_PRELOAD": str(LIBRARY)}
+
+
+def by_preload(folder: Path) -> dict[str, str]:
+    return {"LD_PRELOAD": preloadable(LIBRARY, folder)}
 
 
 def play(folder: Path, scene: str, how: dict[str, str] = BY_PATH, **variables: str) -> str:
@@ -31,9 +34,9 @@ def test_every_function_of_the_original_is_there() -> None:
     assert functions(LIBRARY) == functions(original)
 
 
-@pytest.mark.parametrize("how", [BY_PATH, BY_PRELOAD], ids=["path", "preload"])
-def test_the_calls(tmp_path: Path, how: dict[str, str]) -> None:
-    said = play(tmp_path, "calls", how)
+@pytest.mark.parametrize("how", ["path", "preload"])
+def test_the_calls(tmp_path: Path, how: str) -> None:
+    said = play(tmp_path, "calls", BY_PATH if how == "path" else by_preload(tmp_path))
     flushed, first, second = (read_profile(tmp_path / f"{name}.prof")
                               for name in ["flushed", "first", "second"])
     assert flushed.under("heavy") == first.under("heavy") == pytest.approx(0.3e9, abs=0.05e9)
@@ -69,7 +72,7 @@ def test_the_variables_profile_a_whole_run(tmp_path: Path, hz: str, period: int)
 
 def test_a_program_that_was_never_linked_with_it(tmp_path: Path) -> None:
     output_of("awk", "BEGIN { for (i = 0; i < 5000000; i++) sum += i }", cwd=tmp_path,
-              env={**os.environ, **BY_PRELOAD, "CPUPROFILE": "awk.prof"})
+              env={**os.environ, **by_preload(tmp_path), "CPUPROFILE": "awk.prof"})
     assert "__libc_start_main" in output_of("go", "tool", "pprof", "-top", tmp_path / "awk.prof")
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.harm import assert_sampled, install_stress_program, wait_until
-from support.product import BUILD, ROOT, STACKLARK, compile_program, output_of, record, run
+from support.product import (BUILD, ROOT, STACKLARK, compile_program, output_of, preloadable,
+                             record, run)
 
 WAYS_TO_START = ["execv", "execvp", "fexecve", "posix_spawn", "posix_spawnp", "threaded"]
 
@@ -119,7 +120,7 @@ def test_seccomp_check_knows_every_system_call_of_ours() -> None:
 @pytest.mark.parametrize("name", ["every_signal.c", "inherited_signals.c", "resize_actions.c"])
 def test_wrappers_pass_through_without_a_session(name: str, tmp_path: Path) -> None:
     done = run(install_stress_program(name, tmp_path), cwd=tmp_path,
-               env={"LD_PRELOAD": str(BUILD / "libstacklark-preload.so")})
+               env={"LD_PRELOAD": preloadable(BUILD / "libstacklark-preload.so", tmp_path)})
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
 
 

@@ -72,7 +72,7 @@ def test_a_gperftools_profile_is_recognised_and_the_advice_works(tmp_path: Path)
     program = compile_program("programs/two_parts.c", "-Wl,--no-as-needed", "-lprofiler")
     output_of(program, "0.1", "0.1", env={"CPUPROFILE": "legacy"}, cwd=tmp_path)
     advice = error_of("report", tmp_path / "legacy").split("convert it with: ")[1]
-    output_of("sh", "-c", advice.replace("PROGRAM", str(program)).replace("FILE", "legacy"),
+    output_of("sh", "-c", advice.replace("PROGRAM", '"$0"').replace("FILE", "legacy"), program,
               cwd=tmp_path)
     assert costs(tmp_path / "profile.pb.gz")["steady"][1] > 0
 
