@@ -62,8 +62,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The C library's symbols, and the archives that a static link needs.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libc6-dbg, libbz2-dev, libdw-dev, liblzma-dev, libprotobuf-c-dev, libunistring-dev")
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS libc6-dbg libbz2-dev libdeflate-dev libdw-dev
+       liblzma-dev libprotobuf-c-dev libunistring-dev)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
     GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 include(CPack)

@@ -6,13 +6,13 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "symbols/dwarf_image.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>
 #include <setjmp.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { MAX_NESTING = 64 };
 
@@ -27,14 +27,9 @@ struct function {
     struct source_frame frame; /* with no file or line */
 };
 
-struct dwarf_file {
-    struct elf_file file;
-    Dwarf *dwarf;
-};
-
 struct debug_info {
-    struct dwarf_file own;
-    struct dwarf_file shared;
+    struct dwarf_image own;
+    struct dwarf_image shared;
     uint64_t code_address;
     struct pool *texts;
     bool has_indexed_units;
@@ -53,52 +48,13 @@ __attribute__((noreturn)) static void leave_libdw(void)
     longjmp(*out_of_memory, 1);
 }
 
-static bool is_needed(const struct elf_section *section)
+static struct dwarf_image load(struct elf_file *file)
 {
-    static const char *const needed[] = {
-        "abbrev", "addr", "info", "line", "line_str", "ranges", "rnglists", "str", "str_offsets",
-    };
-    GElf_Chdr packed = {0};
-    const char *kind = strstr(section->name, "debug_");
-    for (size_t i = 0; kind && i < COUNT_OF(needed); i++) {
-        if (strcmp(kind + strlen("debug_"), needed[i]) != 0)
-            continue;
-        return section->header.sh_size <= ELF_MAX_SECTION_BYTES &&
-               (!gelf_getchdr(section->handle, &packed) || packed.ch_size <= ELF_MAX_SECTION_BYTES);
-    }
-    return false;
-}
-
-/* libdw reads and inflates every debug section at once, and would open the path in
- * .gnu_debugaltlink with our rights. It passes over sections that claim to have no contents. */
-static void hide_other_sections(const struct elf_file *file)
-{
-    for (struct elf_section section = {0}; elf_file_next_section(file, &section);) {
-        if (strstr(section.name, "debug") && !is_needed(&section)) {
-            section.header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section.handle, &section.header);
-        }
-    }
-}
-
-static struct dwarf_file load(struct elf_file *file)
-{
-    struct dwarf_file loaded = {.file = *file};
-    *file = (struct elf_file){0};
-    if (!loaded.file.elf)
-        return loaded;
-    hide_other_sections(&loaded.file);
-    loaded.dwarf = dwarf_begin_elf(loaded.file.elf, DWARF_C_READ, NULL);
-    close(elf_file_take_descriptor(&loaded.file));
-    if (loaded.dwarf)
-        dwarf_new_oom_handler(loaded.dwarf, leave_libdw);
-    return loaded;
-}
-
-static void unload(struct dwarf_file *loaded)
-{
-    dwarf_end(loaded->dwarf);
-    elf_file_close(&loaded->file);
+    struct dwarf_image image = dwarf_image_open(file);
+    elf_file_close(file);
+    if (image.dwarf)
+        dwarf_new_oom_handler(image.dwarf, leave_libdw);
+    return image;
 }
 
 struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *shared,
@@ -112,8 +68,8 @@ struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *share
     };
     struct debug_info *info = loaded.own.dwarf ? malloc(sizeof *info) : NULL;
     if (!info) {
-        unload(&loaded.own);
-        unload(&loaded.shared);
+        dwarf_image_close(&loaded.own);
+        dwarf_image_close(&loaded.shared);
         return NULL;
     }
     if (loaded.shared.dwarf)
@@ -132,8 +88,8 @@ void debug_info_close(struct debug_info *info)
     free(info->units.items);
     free(info->functions.items);
     index_free(&info->function_index);
-    unload(&info->own);
-    unload(&info->shared);
+    dwarf_image_close(&info->own);
+    dwarf_image_close(&info->shared);
     free(info);
 }
 

@@ -91,7 +91,8 @@ def test_churn_has_no_data_race(tmp_path: Path) -> None:
     output_of("gcc", "-c", *flags, unwatched, "-o", tmp_path / "memory.o")
     sources = {path for layer in ["wire", "capture", "agent", "embed"]
                for path in ROOT.glob(f"src/{layer}/*.c")} - {unwatched}
-    libraries = output_of("pkg-config", "--libs", "libdw", "zlib", "libprotobuf-c", "liblzma")
+    libraries = output_of("pkg-config", "--libs", "libdw", "zlib", "libprotobuf-c", "liblzma",
+                          "libdeflate")
     output_of("gcc", "-fsanitize=thread", *flags, ROOT / "tests/programs/self_churn.c", *sources,
               tmp_path / "memory.o", BUILD / "src/liblark_reading.a",
               BUILD / "src/liblark_common.a", *libraries.split(), "-liberty", "-lunistring", "-lm",

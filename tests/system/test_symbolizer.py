@@ -160,6 +160,16 @@ def test_dwz_file_is_read_and_its_loss_costs_only_inlined_names(tmp_path: Path) 
                for frames in symbolize(binary, outer)[1])
 
 
+@pytest.mark.parametrize("packing", ["zlib-gabi", "zlib-gnu"])
+def test_compressed_sections_read_like_plain_ones(tmp_path: Path, packing: str) -> None:
+    plain, packed = compile_program(NAMED), tmp_path / "packed"
+    output_of("objcopy", f"--compress-debug-sections={packing}", plain, packed)
+    assert packed.stat().st_size < plain.stat().st_size
+    outer = addresses_in(plain, "outer")
+    assert symbolize(packed, outer)[1] == symbolize(plain, outer)[1]
+    assert ("innermost", "middle", "outer") in chains(packed, outer)
+
+
 def test_split_dwarf_keeps_functions_and_lines() -> None:
     binary = compile_program(NAMED, "-gsplit-dwarf")
     assert all(frames[-1].name == "outer" and frames[0].line
