@@ -56,7 +56,7 @@ static enum unwind_end walk_native(const struct stack_request *request, struct u
     struct unwind_target target = {
         .context = &walk,
         .cache = &rule_cache,
-        .hints = &request->scratch->hints,
+        .trail = &request->scratch->trail,
         .find_module = find_module,
         .read = read_memory,
         .find_rule = find_rule,

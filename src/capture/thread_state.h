@@ -21,7 +21,7 @@ struct thread_state {
 
 /* Large, but a shallow native stack touches only its first page. */
 struct scratch {
-    struct unwind_hints hints;
+    struct unwind_trail trail;
     union {
         uint64_t words[RECORD_MAX_WORDS];
         struct record_head head;

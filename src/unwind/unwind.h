@@ -64,16 +64,21 @@ struct unwind_cache {
     _Atomic uint64_t words[16384];
 };
 
-/* The sizes of the frames that were last seen on one thread's stack. They only let the processor
- * run ahead: each is checked before it counts, so they may hold anything. */
-struct unwind_hints {
-    uint8_t frame_words[1024]; /* by the stack pointer */
+enum { UNWIND_TRAIL_STEPS = 128 };
+
+/* The rules of one cache that recent walks needed. Zero it to start. Each entry is true on its own,
+ * so a walk that goes another way loses time and nothing else. */
+struct unwind_trail {
+    uint64_t keys[UNWIND_TRAIL_STEPS + 1]; /* the last stays 0, which no key is */
+    uint32_t rules[UNWIND_TRAIL_STEPS];
+    uint8_t places[256]; /* in those two, by the stack pointer */
+    uint32_t count;      /* of all that were ever added */
 };
 
 struct unwind_target {
     void *context;
     struct unwind_cache *cache;
-    struct unwind_hints *hints; /* optional; for one thread and its handlers */
+    struct unwind_trail *trail; /* optional; for one walk at a time */
     struct unwind_window stack; /* may be empty */
     /* Returns the module that holds `address`, or NULL. It stays valid until the walk ends. */
     const struct unwind_module *(*find_module)(void *context, uint64_t address);

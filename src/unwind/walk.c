@@ -3,6 +3,9 @@
  * not tracked, the steps since they were last known are taken again with the whole CFI. */
 #include "unwind/rule.h"
 #include "unwind/step.h"
+#include "unwind/trail.h"
+
+#include <sys/param.h>
 
 enum { RECENT_MODULES = 4 };
 
@@ -156,22 +159,24 @@ READS_STACK static inline uint64_t load_word(uintptr_t place)
     return *(const stack_word *)place; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Returns `words`. Where the hint agrees it returns the hint's copy, so that the next frame's loads
- * wait for a branch that is predicted, and not for this frame's return address and rule. */
-static inline uintptr_t check_hint(struct unwind_hints *hints, uintptr_t sp, uintptr_t words)
+/* Sets `*out` to the cached rule, and returns whether it is common: it counts from sp, and the
+ * return address is on the stack. Only those go into the trail, which may be NULL. */
+static inline bool find_common_rule(struct unwind_cache *cache, struct unwind_trail *trail,
+                                    size_t *place, uint64_t key, uintptr_t sp, uint32_t *out)
 {
-    uint8_t *slot = &hints->frame_words[sp / 16 % COUNT_OF(hints->frame_words)];
-    uintptr_t hint = *(volatile uint8_t *)slot;
-    /* Hides that the two are equal, or the compiler would return either. */
-    uintptr_t unchecked = hint;
-    __asm__("" : "+r"(unchecked));
-    if (LIKELY(unchecked == words))
-        return hint;
-    *(volatile uint8_t *)slot = (uint8_t)words;
-    return words;
+    if (trail && trail_follow(trail, key, sp, place)) {
+        *out = trail->rules[*place];
+        return true;
+    }
+    *out = cache_find(cache, key);
+    if ((*out & (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP)) != RULE_SAVES_RETURN)
+        return false;
+    if (trail)
+        *place = trail_add(trail, key, sp, *out);
+    return true;
 }
 
-/* Of a rule that is not the common one, which counts from sp. */
+/* Of a rule that is not common. */
 static inline bool counts_from_fp(uint32_t packed, uintptr_t fp_slot)
 {
     return (packed & (RULE_SPECIAL | RULE_SAVES_RETURN)) == RULE_SAVES_RETURN && fp_slot;
@@ -182,7 +187,7 @@ static inline bool counts_from_fp(uint32_t packed, uintptr_t fp_slot)
 READS_STACK static inline __attribute__((always_inline)) void
 take_cached_frames(const struct unwind_target *target, const struct unwind_module *module,
                    struct unwind_registers *registers, struct unwind_trace *trace,
-                   bool with_positions, bool with_hints)
+                   bool with_positions, struct unwind_trail *trail)
 {
     uint64_t key_offset;
     if (!cache_key_offset(module, &key_offset))
@@ -192,25 +197,26 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
     /* Copies, since the compiler must assume that storing a frame changes any other word. The
      * pointers are kept as places in the window's bytes, so that a load needs no addition. */
     struct unwind_cache *const cache = target->cache;
-    struct unwind_hints *const hints = target->hints;
     const uint64_t first_pc = module->start + 1;
     const uint64_t module_size = module->end - module->start;
     const uint64_t frame_offset = module->frame_offset - 1;
     const uintptr_t to_bytes = (uintptr_t)target->stack.bytes - target->stack.address;
     const uintptr_t stack_end = (uintptr_t)target->stack.bytes + target->stack.size;
-    uint64_t *const frames_end = trace->frames + trace->capacity;
+    /* A deep stack would wipe out its own trail. */
+    uint64_t *const frames_end =
+        trace->frames + (trail ? MIN(trace->capacity, UNWIND_TRAIL_STEPS) : trace->capacity);
 
     uint64_t *frame = trace->frames + trace->count;
     uint64_t pc = registers->pc;
     uintptr_t sp = registers->values[UNWIND_SP] + to_bytes;
+    size_t place = 0;
     /* Few frames need fp, so only its place is tracked. */
     uintptr_t fp_slot =
         register_is_known(registers, UNWIND_FP) ? (uintptr_t)&registers->values[UNWIND_FP] : 0;
     do {
-        uint32_t packed = cache_find(cache, pc + key_offset);
         uintptr_t base = sp;
-        if (UNLIKELY((packed ^ RULE_SAVES_RETURN) &
-                     (RULE_SPECIAL | RULE_SAVES_RETURN | RULE_FROM_FP))) {
+        uint32_t packed;
+        if (UNLIKELY(!find_common_rule(cache, trail, &place, pc + key_offset, sp, &packed))) {
             if (!counts_from_fp(packed, fp_slot))
                 break;
             base = load_word(fp_slot) + to_bytes;
@@ -219,10 +225,7 @@ take_cached_frames(const struct unwind_target *target, const struct unwind_modul
         }
         /* A packed rule's slots are within its frame. */
         struct unwind_simple_rule rule = rule_unpack(packed);
-        uintptr_t words = packed & RULE_CFA_WORDS;
-        if (with_hints)
-            words = check_hint(hints, sp, words);
-        uintptr_t cfa = base + words * 8;
+        uintptr_t cfa = base + (uintptr_t)(packed & RULE_CFA_WORDS) * 8;
         if (UNLIKELY(cfa > stack_end))
             break;
         uint64_t return_address = load_word(cfa + (uintptr_t)rule.return_offset);
@@ -257,11 +260,11 @@ try_cached_frames(const struct unwind_target *target, const struct unwind_module
         !window_holds(&target->stack, registers->values[UNWIND_SP], 1))
         return false;
     if (trace->positions)
-        take_cached_frames(target, module, registers, trace, true, false);
-    else if (target->hints)
-        take_cached_frames(target, module, registers, trace, false, true);
+        take_cached_frames(target, module, registers, trace, true, NULL);
+    else if (target->trail && count < UNWIND_TRAIL_STEPS)
+        take_cached_frames(target, module, registers, trace, false, target->trail);
     else
-        take_cached_frames(target, module, registers, trace, false, false);
+        take_cached_frames(target, module, registers, trace, false, NULL);
     return trace->count != count;
 }
 

@@ -40,6 +40,7 @@ static inline void made_init(struct made_target *made, const void *program, size
 {
     enum { CIE = 20, FDE = 40, PROGRAM = 57 };
     static struct unwind_cache cache;
+    static struct unwind_trail trail;
     static uint64_t generation; /* other code needs other frames */
     const int32_t to_code = MADE_CODE - MADE_TABLES;
     const int32_t header[] = {0x3b031b01, CIE - 4, 1, to_code, FDE};
@@ -56,6 +57,7 @@ static inline void made_init(struct made_target *made, const void *program, size
                    .frame_offset = ++generation * MADE_CODE_BYTES},
         .target = {.context = made,
                    .cache = &cache,
+                   .trail = &trail,
                    .stack = {(uint8_t *)made->stack, MADE_STACK, sizeof made->stack},
                    .find_module = made_find_module,
                    .read = made_read},
@@ -80,8 +82,8 @@ static inline enum unwind_end made_walk(struct made_target *made)
     return unwind_walk(&made->target, &registers, &made->trace);
 }
 
-/* Makes CFI, code and a stack of any bytes, and walks twice. Returns whether the walk from the
- * cache ended as the first did, with the same frames. */
+/* Makes CFI, code and a stack of any bytes, and walks three times. Returns whether the walks from
+ * the cache and from the trail ended as the first did, with the same frames. */
 static inline bool made_walks_agree(const uint8_t *bytes, size_t size)
 {
     static struct made_target made;
@@ -106,6 +108,9 @@ static inline bool made_walks_agree(const uint8_t *bytes, size_t size)
     enum unwind_end end = made_walk(&made);
     uint32_t count = made.trace.count;
     memcpy(frames, made.frames, sizeof frames);
-    return end < UNWIND_END_COUNT && count > 0 && made_walk(&made) == end &&
-           made.trace.count == count && memcmp(frames, made.frames, sizeof frames) == 0;
+    bool agree = end < UNWIND_END_COUNT && count > 0;
+    for (int again = 0; again < 2; again++)
+        agree &= made_walk(&made) == end && made.trace.count == count &&
+                 memcmp(frames, made.frames, sizeof frames) == 0;
+    return agree;
 }

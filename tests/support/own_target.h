@@ -92,9 +92,9 @@ static inline struct unwind_target own_target(void)
         pthread_attr_getstack(&attributes, &stack, &size);
         pthread_attr_destroy(&attributes);
     }
-    static __thread struct unwind_hints hints;
+    static __thread struct unwind_trail trail;
     return (struct unwind_target){.cache = &own.cache,
-                                  .hints = &hints,
+                                  .trail = &trail,
                                   .stack = {stack, (uintptr_t)stack, size},
                                   .find_module = own_find_module,
                                   .read = own_read};

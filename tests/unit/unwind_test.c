@@ -9,7 +9,7 @@ static struct made_target made;
 
 static void assert_walk(enum unwind_end end, uint32_t count)
 {
-    for (int warm = 0; warm < 2; warm++) {
+    for (int warm = 0; warm < 3; warm++) {
         assert_int_equal(made_walk(&made), end);
         assert_int_equal(made.trace.count, count);
     }
