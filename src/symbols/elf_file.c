@@ -164,6 +164,19 @@ uint8_t *elf_file_read_image(const struct elf_file *file, uint64_t address, uint
     return image;
 }
 
+const char *elf_file_soname(const struct elf_file *file)
+{
+    struct elf_section section;
+    if (!elf_file_find_section(file, ".dynamic", &section))
+        return NULL;
+    Elf_Data *entries = elf_section_data(&section);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+        if (entry.d_tag == DT_SONAME)
+            return elf_strptr(file->elf, section.header.sh_link, entry.d_un.d_val);
+    return NULL;
+}
+
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
     struct elf_section section;

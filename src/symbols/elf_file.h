@@ -67,4 +67,7 @@ bool elf_file_next_segment(const struct elf_file *file, uint32_t type, int *posi
 /* Returns a copy of [address, address + size) as it would be loaded, to be freed; or NULL. */
 uint8_t *elf_file_read_image(const struct elf_file *file, uint64_t address, uint64_t size);
 
+/* Returns NULL if it has none. It lasts until the file is closed. */
+const char *elf_file_soname(const struct elf_file *file);
+
 bool elf_file_has_dwarf(const struct elf_file *file);

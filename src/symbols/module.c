@@ -120,7 +120,8 @@ struct module *module_create(const struct module_file *source, struct elf_file *
         .detail_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     adopt(module, source, file);
-    module->info.path = module->source.path;
+    char path[PATH_MAX];
+    module->info.path = keep(&module->labels, module_file_usual_path(source, file, path));
     module->info.build_id = module->build_id.text;
     return module;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -79,4 +80,19 @@ int module_file_open(const struct module_file *source, struct elf_file *out)
     if (source->is_main && can_tell && try_descriptor(&search, view_open_link(source->view, "exe")))
         return 0;
     return source->start && view_find_mapping(source->view, try_mapping, &search) ? 0 : err;
+}
+
+const char *module_file_usual_path(const struct module_file *source, const struct elf_file *file,
+                                   char buffer[PATH_MAX])
+{
+    const char *soname = elf_file_soname(file);
+    const char *name = basename(source->path);
+    if (!soname || strcmp(soname, name) == 0)
+        return source->path;
+    (void)snprintf(buffer, PATH_MAX, "%.*s%s", (int)(name - source->path), source->path, soname);
+    struct elf_file link;
+    bool is_same = elf_file_open(&link, view_open(source->view, buffer)) &&
+                   memcmp(&link.identity, &file->identity, sizeof link.identity) == 0;
+    elf_file_close(&link);
+    return is_same ? buffer : source->path;
 }

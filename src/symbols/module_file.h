@@ -4,6 +4,8 @@
 #include "symbols/elf_file.h"
 #include "symbols/symbolizer.h"
 
+#include <limits.h>
+
 struct module_file {
     struct view *view;
     const char *path;
@@ -17,3 +19,8 @@ struct module_file {
 /* Returns 0, -ESTALE if another file has taken its place, or -ENOENT. `out` is closed on failure.
  */
 int module_file_open(const struct module_file *source, struct elf_file *out);
+
+/* The loader knows a library by a link, and /proc by its target. Either may tell us of it first, so
+ * both get the soname, where that leads to the same file. Returns `source->path` or `buffer`. */
+const char *module_file_usual_path(const struct module_file *source, const struct elf_file *file,
+                                   char buffer[PATH_MAX]);

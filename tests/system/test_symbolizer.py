@@ -170,6 +170,19 @@ def test_compressed_sections_read_like_plain_ones(tmp_path: Path, packing: str) 
     assert ("innermost", "middle", "outer") in chains(packed, outer)
 
 
+def test_a_library_has_one_name_by_whichever_path_it_is_met(tmp_path: Path) -> None:
+    original = compile_program(NAMED, "-shared", "-fPIC", "-fvisibility=hidden",
+                               "-Wl,-soname,libnamed.so.1")
+    outer = addresses_in(original, "outer")[0]
+    target = tmp_path / "libnamed.so.1.2.3"
+    output_of("objcopy", "--strip-all", original, target)
+    assert chains(target, [outer]) == {(f"libnamed.so.1.2.3+{outer:#x}",)}
+    for link in "libnamed.so.1", "libnamed.so":
+        (tmp_path / link).symlink_to(target)
+    for path in tmp_path.iterdir():
+        assert chains(path, [outer]) == {(f"libnamed.so.1+{outer:#x}",)}
+
+
 def test_split_dwarf_keeps_functions_and_lines() -> None:
     binary = compile_program(NAMED, "-gsplit-dwarf")
     assert all(frames[-1].name == "outer" and frames[0].line
