@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Young processes are the likely ones to end, and get looked at more often. */
@@ -86,7 +86,7 @@ static bool pidfd_has_ended(int pidfd)
 
 static bool pidfd_was_reaped(int pidfd)
 {
-    return pidfd_send_signal(pidfd, 0, NULL, 0) < 0 && errno == ESRCH;
+    return syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) < 0 && errno == ESRCH;
 }
 
 bool process_has_lost_pid(const struct process *process, int pidfd)

@@ -7,9 +7,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -72,11 +72,17 @@ static int take_descriptor(struct msghdr *message)
     return first;
 }
 
+/* glibc has no wrapper before 2.36. */
+static int open_pidfd(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
 static void admit(struct listener *listener, struct ucred peer, int memfd)
 {
     struct view_process identity = {.pid = peer.pid, .uid = peer.uid, .gid = peer.gid};
     if (memfd < 0 || peer.pid <= 0 ||
-        collector_add_process(listener->collector, memfd, pidfd_open(peer.pid, 0), identity) < 0)
+        collector_add_process(listener->collector, memfd, open_pidfd(peer.pid), identity) < 0)
         count(listener, "refused_regions");
 }
 

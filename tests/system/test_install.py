@@ -4,6 +4,7 @@ Every folder here has a space in its name.
 """
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Callable
@@ -15,6 +16,7 @@ from support.pprof import Profile, read_profile
 from support.product import ROOT, STACKLARK, Word, output_of, run
 
 CLIENTS = ROOT / "tests" / "clients"
+GUIDE = ROOT / "docs" / "install.md"
 QUERY = ("WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c WHERE x < 2000000) "
          "SELECT sum(x) FROM c")
 # What an outer `make` or a developer's shell has set must not reach the builds here.
@@ -132,6 +134,15 @@ def test_libraries_are_searched_for_only_within_the_installation(prefix: Path) -
             if line.split()[:1] in (["RPATH"], ["RUNPATH"]):
                 assert all(entry.startswith("$ORIGIN") for entry in line.split()[1].split(":"))
         assert "not found" not in output_of("ldd", path)
+
+
+def test_nothing_needs_a_newer_c_library_than_the_guide_says(prefix: Path) -> None:
+    (oldest,) = re.findall(r"glibc 2\.(\d+) or later", GUIDE.read_text())
+    symbols = output_of("nm", "--dynamic", "--undefined-only", prefix / "bin/stacklark",
+                        *prefix.rglob("*.so"))
+    needed = re.findall(r"(\w+)@GLIBC_2\.(\d+)", symbols)
+    assert needed
+    assert {name for name, version in needed if int(version) > int(oldest)} == set()
 
 
 def test_uninstall_removes_exactly_what_was_installed(checkout: Path, tmp_path: Path) -> None:
