@@ -164,10 +164,15 @@ def test_the_package_records_and_names_its_dependencies(checkout: Path, tmp_path
     (package,) = checkout.glob("build/stacklark_*.deb")
     depends = output_of("dpkg-deb", "--field", package, "Depends")
     names = {entry.split()[0] for entry in depends.split(",")}
-    assert names >= {"libc6", "libdw1", "libprotobuf-c1", "zlib1g", "libcurl4", "libmicrohttpd12"}
+    assert names >= {"libc6", "libdeflate0", "libdw1", "libprotobuf-c1", "zlib1g", "libcurl4",
+                     "libmicrohttpd12"}
     assert not any(name.endswith("-dev") for name in names)
     output_of("dpkg-deb", "--extract", package, tmp_path / "the package")
     assert_records_sqlite(tmp_path / "the package/usr", tmp_path)
+    offered = output_of("dpkg-deb", "--info", package, "shlibs").splitlines()
+    assert {"{}.so.{}".format(*line.split()) for line in offered} == {
+        path.name for path in tmp_path.glob("the package/usr/lib/*.so.?")}
+    assert "ldconfig" in output_of("dpkg-deb", "--info", package, "triggers")
 
 
 def test_archives_define_only_our_own_names(prefix: Path) -> None:
