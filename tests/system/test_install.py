@@ -145,6 +145,17 @@ def test_nothing_needs_a_newer_c_library_than_the_guide_says(prefix: Path) -> No
     assert {name for name, version in needed if int(version) > int(oldest)} == set()
 
 
+def test_the_guide_lists_what_is_installed(prefix: Path) -> None:
+    listed = re.findall(r"`((?:bin|include|lib|share)/[^`]*)`", GUIDE.read_text())
+    assert [entry for entry in listed if not (prefix / entry).exists()] == []
+
+    def without_ending(name: str) -> str:
+        return re.sub(r"\.(a|so[.\d]*)$", "", name)
+    folders = tuple(entry for entry in listed if entry.endswith("/"))
+    found = {without_ending(name) for name in files_under(prefix) if not name.startswith(folders)}
+    assert found - set(map(without_ending, listed)) == set()
+
+
 def test_uninstall_removes_exactly_what_was_installed(checkout: Path, tmp_path: Path) -> None:
     place = (f"DESTDIR={tmp_path}/a stage", "PREFIX=/opt/our tools")
     staged = tmp_path / "a stage/opt/our tools"
