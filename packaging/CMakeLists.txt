@@ -61,8 +61,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # CPack's own list of libraries would offer our private libprofiler to other packages.
 configure_file(shlibs.in shlibs @ONLY)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/shlibs
-    ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/shlibs)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # The C library's symbols, and the archives that a static link needs.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS libc6-dbg libbz2-dev libdeflate-dev libdw-dev

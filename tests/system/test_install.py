@@ -183,7 +183,7 @@ def test_the_package_records_and_names_its_dependencies(checkout: Path, tmp_path
     offered = output_of("dpkg-deb", "--info", package, "shlibs").splitlines()
     assert {"{}.so.{}".format(*line.split()) for line in offered} == {
         path.name for path in tmp_path.glob("the package/usr/lib/*.so.?")}
-    assert "ldconfig" in output_of("dpkg-deb", "--info", package, "triggers")
+    assert "ldconfig" in output_of("dpkg-deb", "--info", package, "postinst")
 
 
 def test_archives_define_only_our_own_names(prefix: Path) -> None:
