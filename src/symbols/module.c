@@ -119,10 +119,10 @@ struct module *module_create(const struct module_file *source, struct elf_file *
         .err = err,
         .detail_lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    adopt(module, source, file);
     char path[PATH_MAX];
     module->info.path = keep(&module->labels, module_file_usual_path(source, file, path));
     module->info.build_id = module->build_id.text;
+    adopt(module, source, file);
     return module;
 }
 
