@@ -11,3 +11,7 @@ void cpu_timer_delete(struct thread *thread);
 
 /* Signal-safe. */
 void cpu_timer_pause(const struct thread *thread);
+
+/* The time that the kernel has booked to the calling thread since the last call, which it does in
+ * whole ticks. With a perf event, only the ticks that landed in the kernel count. Signal-safe. */
+uint64_t cpu_timer_count_ticks(struct thread *thread);

@@ -1,16 +1,13 @@
 #include "agent/perf_event.h"
 
 #include "agent/aside.h"
+#include "agent/cpu_timer.h"
 #include "agent/sampling.h"
-#include "base/clock.h"
 #include "wire/perf_attributes.h"
 
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-
-/* If this much is left over with no tick in the kernel, the event has been throttled. */
-#define MAX_UNCHARGED_NS (200 * NS_PER_MS)
 
 struct opening {
     struct perf_event_attr attributes;
@@ -34,15 +31,6 @@ static void open_and_map(void *argument)
         opening->page = raw_pointer(page);
 }
 
-/* The time that the kernel has booked to the thread as its own, which it does tick by tick. */
-static uint64_t kernel_ticks_ns(void)
-{
-    enum { USER_AND_KERNEL = 0, USER = 1, KIND_MASK = 3 };
-    clockid_t clock = clock_of_thread(0) & ~KIND_MASK;
-    uint64_t user_ns = clock_read_ns(clock | USER);
-    return clock_read_ns(clock | USER_AND_KERNEL) - user_ns;
-}
-
 void perf_event_open_own(const struct recording *recording, struct thread *thread)
 {
     thread->perf_tried = true;
@@ -55,7 +43,7 @@ void perf_event_open_own(const struct recording *recording, struct thread *threa
     };
     aside_run(open_and_map, &opening);
     thread->perf_page = opening.page;
-    thread->kernel_ticks_ns = kernel_ticks_ns();
+    cpu_timer_count_ticks(thread);
     if (!opening.page)
         region_count(recording->region, COUNTER_PERF_REFUSED, 1);
 }
@@ -65,11 +53,4 @@ void perf_event_close(struct thread *thread)
     void *page = atomic_exchange(&thread->perf_page, NULL);
     if (page)
         RAW_SYSCALL(SYS_munmap, page, getauxval(AT_PAGESZ));
-}
-
-bool perf_event_missed_tick(struct thread *thread, uint64_t uncharged_ns)
-{
-    uint64_t before_ns = thread->kernel_ticks_ns;
-    thread->kernel_ticks_ns = kernel_ticks_ns();
-    return thread->kernel_ticks_ns != before_ns || uncharged_ns > MAX_UNCHARGED_NS;
 }

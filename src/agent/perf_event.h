@@ -11,6 +11,3 @@
 void perf_event_open_own(const struct recording *recording, struct thread *thread);
 
 void perf_event_close(struct thread *thread);
-
-/* Whether the timer's tick that is being handled found the thread where the event cannot see. */
-bool perf_event_missed_tick(struct thread *thread, uint64_t uncharged_ns);

@@ -26,7 +26,7 @@ struct thread {
     /* The thread's own, while it is armed. */
     uint64_t charged_cpu_ns;  /* its CPU clock, up to where the time has been accounted for */
     uint64_t charge_limit_ns; /* how far a perf event may charge before the clock is read again */
-    uint64_t kernel_ticks_ns;
+    uint64_t ticks_ns;        /* what cpu_timer_count_ticks last saw */
     void *_Atomic perf_page;
     bool perf_tried;
     bool call_scratch_busy;

@@ -8,6 +8,9 @@
 #include "capture/sample.h"
 
 #define MAX_NS_AHEAD (2 * NS_PER_MS)
+#define LONGEST_TICK_NS (10 * NS_PER_MS)
+/* If this much is left over with no tick in the kernel, the perf event has been throttled. */
+#define MAX_UNCHARGED_NS (200 * NS_PER_MS)
 
 static char markers[TICK_PERF_EVENT];
 static int (*filter)(void *data);
@@ -51,6 +54,18 @@ static uint64_t weigh_perf_sample(struct thread *thread, uint64_t period_ns)
     return min(room_ns, period_ns);
 }
 
+/* A tick in a system call is signalled only when the call returns. So a sample stands for the ticks
+ * since the last, or a long call would rob whatever follows it. Ticks drift from the clock in a
+ * thread that sleeps, so only a couple of them are ever left to later samples. */
+static uint64_t weigh_timer_sample(struct thread *thread, uint64_t uncharged_ns)
+{
+    uint64_t ticks_ns = cpu_timer_count_ticks(thread);
+    if (thread->perf_page && !ticks_ns && uncharged_ns <= MAX_UNCHARGED_NS)
+        return 0;
+    uint64_t late_ns = uncharged_ns - min(uncharged_ns, ticks_ns);
+    return uncharged_ns - min(late_ns, 2 * min(ticks_ns, LONGEST_TICK_NS));
+}
+
 /* The part of the thread's uncharged CPU time that this tick stands for. */
 static uint64_t weigh(const struct recording *recording, struct thread *thread,
                       enum tick_source source, uint64_t wall_ns)
@@ -61,8 +76,7 @@ static uint64_t weigh(const struct recording *recording, struct thread *thread,
     uint64_t clock_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t uncharged_ns = clock_ns - min(clock_ns, thread->charged_cpu_ns);
     if (source == TICK_CPU_TIMER)
-        return !thread->perf_page || perf_event_missed_tick(thread, uncharged_ns) ? uncharged_ns
-                                                                                  : 0;
+        return weigh_timer_sample(thread, uncharged_ns);
 
     /* The interrupter passes a disabled thread by, so what it used beyond the wall time is from
      * then. A little is carried over, since the signal's delay varies. */

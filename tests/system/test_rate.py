@@ -35,6 +35,14 @@ def test_kernel_time_goes_to_the_function_that_asked_for_it(tmp_path: Path) -> N
         assert profile.under(name) == pytest.approx(seconds * 1e9, rel=0.1)
 
 
+@pytest.mark.parametrize("options", [[], ["--rate", "4000"]])
+def test_a_long_system_call_does_not_rob_what_follows(tmp_path: Path, options: list[str]) -> None:
+    recording = record(tmp_path, compile_program("programs/after_long_call.c"), options=options)
+    for name, seconds in printed_seconds(recording.stdout).items():
+        # Some 200 ticks land in the short calls. Weighed by when they are signalled, they lose 60%.
+        assert recording.profile.under(name) == pytest.approx(seconds * 1e9, rel=0.3)
+
+
 def test_without_perf_events_the_totals_stay_true_and_it_says_so(tmp_path: Path) -> None:
     path = tmp_path / "denied.pb.gz"
     done = run(compile_program("workloads/deny_perf.c"), STACKLARK, "record", "-o", path, "--rate",
