@@ -173,8 +173,8 @@ static void warn_of_counts(const struct warner *warner)
         {"untimed_threads", "Threads for which the kernel refused a timer",
          "Their time is under [unsampled]. Raise the limit on pending signals (ulimit -i)."},
         {"perf_refused_threads", "Threads that could not have a perf event",
-         "They were sampled at the kernel's tick, with true totals. Raise the limit on locked "
-         "memory (ulimit -l)."},
+         "They were sampled at the kernel's tick, with true totals. If the program has a seccomp "
+         "filter, allow perf_event_open; or else raise the limit on locked memory (ulimit -l)."},
         {"managed_frames_missed", "Samples for which the runtime gave no managed frames",
          "They are under [managed frames missed]: it reached no safe point, or could not be "
          "walked."},
@@ -251,8 +251,10 @@ static void warn_of_allocations(const struct warner *warner)
         profile_total(warner->profile, (uint32_t)type) / FEW_SAMPLES < interval_bytes)
         warn(warner,
              "Too few allocations were sampled to trust: one is taken for every %s. Lower that "
-             "with --alloc=BYTES; --alloc=1 takes them all.",
-             quantity_format(interval_bytes, "bytes").text);
+             "with %s takes them all.",
+             quantity_format(interval_bytes, "bytes").text,
+             profile_note(warner->profile, "profiler_ns", NULL) ? "alloc_interval_bytes; 1"
+                                                                : "--alloc=BYTES; --alloc=1");
 }
 
 static void warn_of_rate(const struct warner *warner)

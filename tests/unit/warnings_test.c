@@ -19,6 +19,8 @@ static char *warnings_for(const char *notes)
 {
     struct profile *profile = profile_create();
     profile_add_type(profile, "cpu", "nanoseconds");
+    if (strstr(notes, "alloc_interval_bytes"))
+        profile_add_type(profile, "alloc_space", "bytes");
     char key[64];
     char value[256];
     for (int size; sscanf(notes, "%63[^=]=%255[^;];%n", key, value, &size) == 2; notes += size)
@@ -65,6 +67,7 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
         {HEALTHY "lost_names=2;", "no room", "Register"},
         {HEALTHY "lost_modules=2;", "4,096", "[generated code]"},
         {HEALTHY "untimed_threads=2;", "timer", "ulimit -i"},
+        {HEALTHY "perf_refused_threads=2;", "seccomp", "ulimit -l"},
         {HEALTHY "corrupt_records=2;", "overwrote", "AddressSanitizer"},
         {HEALTHY "refused_regions=2;", "taken in", "ulimit -n"},
         {HEALTHY "refused_strangers=2;", "outside", "Nothing of theirs"},
@@ -100,11 +103,23 @@ static void each_miss_gets_one_warning_with_its_remedy(void **state)
     }
 }
 
+static void few_allocations_name_the_setting_that_was_used(void **state)
+{
+    (void)state;
+    char *by_tool = warnings_for("format=1;" HEALTHY "alloc_interval_bytes=4096;");
+    char *by_itself = warnings_for("format=1;" HEALTHY "alloc_interval_bytes=4096;profiler_ns=1;");
+    assert_non_null(strstr(by_tool, "--alloc=BYTES"));
+    assert_non_null(strstr(by_itself, "alloc_interval_bytes"));
+    free(by_tool);
+    free(by_itself);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sound_and_foreign_profiles_have_none),
         cmocka_unit_test(each_miss_gets_one_warning_with_its_remedy),
+        cmocka_unit_test(few_allocations_name_the_setting_that_was_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
