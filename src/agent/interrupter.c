@@ -5,6 +5,7 @@
 #include "agent/tick.h"
 #include "base/futex.h"
 #include "base/own_thread.h"
+#include "base/punctual.h"
 
 #include <sys/prctl.h>
 
@@ -68,25 +69,6 @@ static void wake(void)
     gate_sleeper = 0;
     futex_wake(&changes);
     futex_wake(&gate_sleeper);
-}
-
-/* Waking on time matters more than throughput: ask for no timer slack, and for the shortest slice,
- * which lets this thread preempt a busy one. Kernels before 6.12 ignore the slice. */
-static void ask_for_punctuality(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } attributes = {0};
-    RAW_SYSCALL(SYS_prctl, PR_SET_TIMERSLACK, 1);
-    if (RAW_SYSCALL(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
-        attributes.policy == SCHED_OTHER) {
-        attributes.slice_ns = 100 * NS_PER_US;
-        RAW_SYSCALL(SYS_sched_setattr, 0, &attributes, 0);
-    }
 }
 
 static void *run(void *unused)
