@@ -127,6 +127,8 @@ void layout_miss(struct layout *layout)
 struct headers {
     uint64_t load_bias;
     uint64_t end;
+    uint64_t code_end;
+    uint64_t data_end;
     uint8_t build_id[REGION_BUILD_ID_BYTES];
     size_t build_id_size;
 };
@@ -169,6 +171,9 @@ static bool read_headers(struct remote *remote, uint64_t base, struct headers *o
         if (!out->end)
             out->load_bias = base - (segment->p_vaddr - segment->p_offset);
         out->end = out->load_bias + segment->p_vaddr + segment->p_memsz;
+        out->data_end = out->load_bias + segment->p_vaddr + segment->p_filesz;
+        if (segment->p_flags & PF_X)
+            out->code_end = out->end;
     }
     for (const Elf64_Phdr *segment = segments; segment < segments + elf.e_phnum; segment++)
         if (segment->p_type == PT_NOTE)
@@ -216,6 +221,8 @@ static bool describe(struct layout *layout, struct layout_module *loaded)
     module_unwind_tables(module, headers.load_bias, &loaded->unwind);
     loaded->unwind.start = loaded->base;
     loaded->unwind.end = headers.end;
+    loaded->code_end = headers.code_end;
+    loaded->data_end = headers.data_end;
     loaded->unwind.frame_offset = frame_make(space, 0) - headers.load_bias;
     return true;
 }
@@ -242,7 +249,7 @@ static bool is_usable(struct layout *layout, struct layout_module *loaded)
     return loaded->state == LAYOUT_KNOWN;
 }
 
-const struct unwind_module *layout_find(struct layout *layout, uint64_t address)
+static const struct layout_module *find_module(struct layout *layout, uint64_t address)
 {
     size_t low = 0;
     for (size_t high = layout->modules.count; low < high;) {
@@ -257,7 +264,19 @@ const struct unwind_module *layout_find(struct layout *layout, uint64_t address)
     struct layout_module *loaded = &layout->modules.items[low - 1];
     if (loaded->state == LAYOUT_KNOWN && address >= loaded->unwind.end)
         return NULL;
-    return is_usable(layout, loaded) && address < loaded->unwind.end ? &loaded->unwind : NULL;
+    return is_usable(layout, loaded) && address < loaded->unwind.end ? loaded : NULL;
+}
+
+const struct unwind_module *layout_find(struct layout *layout, uint64_t address)
+{
+    const struct layout_module *loaded = find_module(layout, address);
+    return loaded ? &loaded->unwind : NULL;
+}
+
+bool layout_is_data(struct layout *layout, uint64_t address)
+{
+    const struct layout_module *loaded = find_module(layout, address);
+    return loaded && loaded->code_end && address >= loaded->code_end && address < loaded->data_end;
 }
 
 uint64_t layout_frame(struct layout *layout, uint64_t address)

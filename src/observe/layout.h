@@ -28,6 +28,8 @@ struct layout_module {
     enum { LAYOUT_UNREAD, LAYOUT_KNOWN, LAYOUT_UNUSABLE } state;
     uint64_t fingerprint;
     uint64_t checked_visit;
+    uint64_t code_end;
+    uint64_t data_end;
     struct unwind_module unwind;
 };
 
@@ -55,6 +57,9 @@ void layout_begin(struct layout *layout);
 
 /* The module that holds the address, be it of code or data; or NULL. */
 const struct unwind_module *layout_find(struct layout *layout, uint64_t address);
+
+/* Whether it is in a module's initialized data. Some programs generate code in their .bss. */
+bool layout_is_data(struct layout *layout, uint64_t address);
 
 /* Says that code was met at an address for which layout_find() had nothing. It may be a library
  * that has been loaded since, or generated code. */

@@ -18,6 +18,7 @@ enum {
 struct search {
     struct recovery *recovery;
     const struct unwind_target *target;
+    struct layout *layout;
     const struct unwind_registers *registers;
     unsigned trials;
 };
@@ -66,7 +67,7 @@ static enum calls_verdict judge_record(const struct search *search, uint64_t fp)
     if (!memory_read_word(target, fp + WORD_BYTES, &pc))
         return CALLS_NEVER;
     pc = arch_strip_signature(pc);
-    if (pc < MIN_CODE_ADDRESS || pc >> MAX_ADDRESS_BITS)
+    if (pc < MIN_CODE_ADDRESS || pc >> MAX_ADDRESS_BITS || layout_is_data(search->layout, pc - 1))
         return CALLS_NEVER;
 
     /* Code with no tables always keeps a frame pointer, so the chain must go on from here. */
@@ -166,10 +167,10 @@ static uint64_t search_stack(struct search *search, uint64_t start, uint64_t sta
 
 enum recovery_result recovery_find_frame_pointer(struct recovery *recovery,
                                                  const struct unwind_target *target,
-                                                 uint64_t stack_end,
+                                                 struct layout *layout, uint64_t stack_end,
                                                  struct unwind_registers *registers)
 {
-    struct search search = {recovery, target, registers, 0};
+    struct search search = {recovery, target, layout, registers, 0};
     struct calls_frame frame = measure(&search);
     uint64_t sp = registers->values[UNWIND_SP];
     uint64_t fp = sp + frame.depth_bytes;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "observe/calls.h"
+#include "observe/layout.h"
 
 enum { RECOVERY_MEMOS = 1024, RECOVERY_TRIAL_FRAMES = 512 };
 
@@ -29,5 +30,5 @@ enum recovery_result {
 /* Sets the frame pointer in `registers`, unless it fails. `stack_end` is 0 if it is not known. */
 enum recovery_result recovery_find_frame_pointer(struct recovery *recovery,
                                                  const struct unwind_target *target,
-                                                 uint64_t stack_end,
+                                                 struct layout *layout, uint64_t stack_end,
                                                  struct unwind_registers *registers);

@@ -60,7 +60,7 @@ static enum unwind_end walk_native(struct walk *walk, struct walker_start start)
         return end;
 
     enum recovery_result result = recovery_find_frame_pointer(
-        &walk->walker->recovery, &walk->target, start.stack_end, &registers);
+        &walk->walker->recovery, &walk->target, walk->layout, start.stack_end, &registers);
     if (result == RECOVERY_FAILED && !start.transition)
         return end;
     if (result != RECOVERY_MEASURED) {

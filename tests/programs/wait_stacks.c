@@ -69,6 +69,18 @@ TIMED(over_stale_fixed, decoy(fixed_frame, 5); fixed_frame(wait_ms))
 TIMED(over_stale_varying, decoy(varying_frame, 5); varying_frame(wait_ms))
 TIMED(over_clean_varying, wipe(); varying_frame(wait_ms))
 
+/* Holds what would pass for the record of a call, if data could be code. */
+TIMED(over_data_pointer, {
+    static unsigned char call_rax[] = {0xff, 0xd0, 0x90};
+    const void *record[2];
+    record[0] = __builtin_frame_address(0);
+    record[1] = call_rax + 2;
+    KEEP(record);
+    wipe();
+    varying_frame(wait_ms);
+    KEEP(record);
+})
+
 static void stale(void)
 {
     over_stale_fixed();
@@ -157,4 +169,4 @@ static void odd_places(void)
     in_stop();
 }
 
-SCENES(SCENE(stale), SCENE(odd_places))
+SCENES(SCENE(stale), SCENE(over_data_pointer), SCENE(odd_places))

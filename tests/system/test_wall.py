@@ -126,6 +126,14 @@ def test_a_stale_frame_is_not_taken_for_a_caller(tmp_path: Path, build: str) -> 
         ("[unwind failed]",) in callers("varying_frame"))
 
 
+@needs_x86
+def test_a_pointer_to_data_is_not_taken_for_a_return_address(tmp_path: Path) -> None:
+    recording = record_wall(tmp_path, program("wait_stacks", "gcc -fno-omit-frame-pointer"),
+                            "over_data_pointer")
+    assert_wall(recording.profile, "over_data_pointer",
+                printed(recording.stdout)["over_data_pointer"])
+
+
 def test_waits_in_odd_places_have_whole_stacks(tmp_path: Path) -> None:
     recording = record_wall(tmp_path, program("wait_stacks", "gcc -fno-omit-frame-pointer"),
                             "odd_places")
