@@ -38,11 +38,16 @@ void *allocate(size_t size)
     return block;
 }
 
-double cpu_seconds(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+double cpu_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void on_crash(int signal, siginfo_t *info, void *ucontext)
@@ -68,9 +73,16 @@ static void run_job(struct vm *vm, int32_t word)
     LARK_VM_TAG_SCOPE(lark_tag_intern("Run"));
     LARK_USER_TAG_SCOPE(lark_tag_intern(name));
     double start = cpu_seconds();
-    while (cpu_seconds() - start < job_seconds)
-        engine->run(vm, word);
-    printf("%s %f\n", name, cpu_seconds() - start);
+    double used = 0;
+    while (used < job_seconds) {
+        /* A thread that polls its CPU clock gets switched between ticks, and is sampled unevenly.
+         */
+        double end = seconds_on(CLOCK_MONOTONIC) + job_seconds - used;
+        while (seconds_on(CLOCK_MONOTONIC) < end)
+            engine->run(vm, word);
+        used = cpu_seconds() - start;
+    }
+    printf("%s %f\n", name, used);
 }
 
 static void run_script(void)

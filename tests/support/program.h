@@ -46,6 +46,26 @@ static inline double process_cpu_now(void)
     return clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+struct cpu_budget {
+    double cpu_end;
+    double unspent_until; /* by the monotonic clock */
+};
+
+/* Reading a CPU clock lets the scheduler switch threads between ticks, and on a busy machine a
+ * thread that polls one can miss every tick for 100 ms. So it is read only when it may be up. */
+static inline int is_unspent(struct cpu_budget *budget)
+{
+    if (now() < budget->unspent_until)
+        return 1;
+    double left = budget->cpu_end - cpu_now();
+    budget->unspent_until = now() + left;
+    return left > 0;
+}
+
+/* Repeats a statement until the calling thread has used that much CPU time. */
+#define FOR_CPU_SECONDS(seconds) \
+    for (struct cpu_budget budget = {cpu_now() + (seconds), 0}; is_unspent(&budget);)
+
 /* The loops below are always inlined, so that their time belongs to the function that asks. */
 
 __attribute__((always_inline)) static inline void spin(int steps)
@@ -61,10 +81,9 @@ __attribute__((always_inline)) static inline void burn(double seconds)
         spin(2000);
 }
 
-/* Computes until the calling thread has used that much CPU time, however busy the machine is.
- * Reading this clock is a system call, so it is read seldom: about every 0.1 ms. */
+/* Computes until the calling thread has used that much CPU time, however busy the machine is. */
 __attribute__((always_inline)) static inline void burn_cpu(double seconds)
 {
-    for (double end = cpu_now() + seconds; cpu_now() < end;)
+    FOR_CPU_SECONDS(seconds)
         spin(100000);
 }

@@ -12,7 +12,7 @@ static void nothing(void)
 
 static void run_for(generated *code, double seconds)
 {
-    for (double end = cpu_now() + seconds; cpu_now() < end;)
+    FOR_CPU_SECONDS(seconds)
         code(nothing, 1000000);
 }
 
