@@ -1,6 +1,8 @@
 // Two pool threads serve two isolates in turn, while a collector thread helps one of them.
 // Prints the CPU seconds that each label really took, as "key=value seconds", for a profile to be
 // held against.
+#include "support/program.h"
+
 #include <pthread.h>
 #include <stacklark.h>
 #include <stdatomic.h>
@@ -31,12 +33,10 @@ static long cpu_ns(void)
     return t.tv_sec * 1000000000L + t.tv_nsec;
 }
 
-__attribute__((noinline)) static long burn(long ms)
+__attribute__((noinline)) static long work(long ms)
 {
     long start = cpu_ns();
-    while (cpu_ns() - start < ms * 1000000)
-        for (volatile int i = 0; i < 20000; i++) {
-        }
+    burn_cpu((double)ms / 1000);
     return cpu_ns() - start;
 }
 
@@ -46,7 +46,7 @@ __attribute__((noinline)) static void unprofiled_work(void)
     check(lark_thread_disable_profiling());
     check(lark_thread_disable_profiling());
     check(lark_thread_enable_profiling());
-    burn(23);
+    work(23);
     check(lark_thread_enable_profiling());
 }
 
@@ -55,15 +55,15 @@ static void *pool_thread(void *unused)
     for (int round = 0; round < 8; round++) {
         check(lark_isolate_enter(alpha, LARK_MUTATOR));
         lark_tag outer = lark_set_vm_tag(compile);
-        long compiling = burn(41);
+        long compiling = work(41);
         lark_set_vm_tag(run);
         lark_tag user = lark_set_user_tag(checkout);
-        long serving = burn(73);
+        long serving = work(73);
         lark_set_user_tag(user);
         check(lark_isolate_exit());
 
         check(lark_isolate_enter(beta, LARK_MUTATOR));
-        spent_ns[BETA] += burn(53);
+        spent_ns[BETA] += work(53);
         lark_set_vm_tag(outer);
         check(lark_isolate_exit());
 
@@ -79,7 +79,7 @@ static void *collector_thread(void *unused)
 {
     check(lark_isolate_enter(alpha, LARK_HELPER));
     lark_set_vm_tag(collect);
-    long collecting = burn(500);
+    long collecting = work(500);
     check(lark_isolate_exit());
     spent_ns[ALPHA] += collecting;
     spent_ns[COLLECT] += collecting;
