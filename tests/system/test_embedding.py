@@ -30,6 +30,12 @@ def test_every_label_of_the_tenants_reads_true(tmp_path: Path) -> None:
     assert_time(profile, profile.total(), truth["isolate=alpha"] + truth["isolate=beta"], 16)
 
 
+def test_switching_makes_no_system_call(tmp_path: Path) -> None:
+    recording = record(tmp_path, client("no_system_call"))
+    assert (recording.status, recording.stdout) == (0, "0\n")
+    assert recording.profile.labelled("isolate", "tenant") > 0
+
+
 def test_misuse_is_an_error_and_harms_nothing(tmp_path: Path) -> None:
     assert run(client("misuse")).stdout == "ok\n"
     recording = record(tmp_path, client("misuse"))
