@@ -11,6 +11,8 @@ from typing import Callable, Mapping, Sequence, Union
 
 Word = Union[str, Path]
 
+failed_commands: list[Sequence[Word]] = []
+
 
 class Unavailable(Exception):
     """A rival that this machine lacks, or does not allow."""
@@ -45,6 +47,7 @@ def start(*command: Word, stdin: Word = os.devnull) -> Callable[[], Outcome]:
             out.seek(0)
             errors.seek(0)
             if process.returncode:
+                failed_commands.append(command)
                 raise Unavailable(" ".join(errors.read().decode(errors="replace").split())[:100])
             return Outcome(out.read().decode(errors="replace"), usage.ru_utime + usage.ru_stime,
                            ended)

@@ -8,6 +8,9 @@
 
 enum { MAX_GAPS = 100000, MIN_GAP_NS = 1000, RUN_MS = 500 };
 
+/* 4,000 Hz makes 2,000 gaps. With few, the median is that of the machine's own interruptions. */
+enum { MIN_GAPS = 1500 };
+
 static uint64_t gaps_ns[MAX_GAPS];
 static size_t gap_count;
 
@@ -34,6 +37,10 @@ static int by_value(const void *left, const void *right)
 int main(void)
 {
     descend();
+    if (gap_count < MIN_GAPS) {
+        fprintf(stderr, "interrupted only %zu times\n", gap_count);
+        return 1;
+    }
     qsort(gaps_ns, gap_count, sizeof *gaps_ns, by_value);
     uint64_t median_ns = gaps_ns[gap_count / 2];
     printf("%f\n", (double)median_ns / NS_PER_US);
