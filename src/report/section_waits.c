@@ -80,15 +80,15 @@ static bool join_holders(wait_list *waits)
 {
     struct pool causes = {0};
     struct pool holders = {0}; /* by number, since a thread can change its name */
-    size_t count = 0, holder_count = 0;
+    size_t count = 0;
     bool ok = true;
     sort_waits(waits);
     for (size_t i = 0; i < waits->count; i++) {
         struct wait_cost wait = waits->items[i];
         uint32_t id = pool_add(&causes, &wait.cause, offsetof(struct cause, holder));
         uint32_t holder[] = {id, wait.cause.holder_tid};
-        uint32_t holder_id = pool_add(&holders, holder, sizeof holder);
-        ok = id && holder_id;
+        bool is_new_holder = !pool_find(&holders, holder, sizeof holder);
+        ok = id && pool_add(&holders, holder, sizeof holder);
         if (!ok)
             break;
         if (id > count)
@@ -97,9 +97,8 @@ static bool join_holders(wait_list *waits)
         joined->ns += wait.ns;
         if (!joined->cause.holder_tid)
             joined->cause = wait.cause;
-        else if (wait.cause.holder_tid && holder_id > holder_count)
+        else if (wait.cause.holder_tid && is_new_holder)
             joined->other_holders++;
-        holder_count += holder_id > holder_count;
     }
     pool_free(&causes);
     pool_free(&holders);
