@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { ALPHA, BETA, COMPILE, COLLECT, CHECKOUT, COUNTERS };
 static const char *const labels[COUNTERS] = {
@@ -26,18 +25,11 @@ static void check(int result)
     }
 }
 
-static long cpu_ns(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
-    return t.tv_sec * 1000000000L + t.tv_nsec;
-}
-
 __attribute__((noinline)) static long work(long ms)
 {
-    long start = cpu_ns();
+    double start = cpu_now();
     burn_cpu((double)ms / 1000);
-    return cpu_ns() - start;
+    return (long)((cpu_now() - start) * 1e9);
 }
 
 // Its time must not be charged to this function in any profile.
