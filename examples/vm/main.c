@@ -75,8 +75,7 @@ static void run_job(struct vm *vm, int32_t word)
     double start = cpu_seconds();
     double used = 0;
     while (used < job_seconds) {
-        /* A thread that polls its CPU clock gets switched between ticks, and is sampled unevenly.
-         */
+        /* A thread that polls its CPU clock is switched between ticks, and sampled unevenly. */
         double end = seconds_on(CLOCK_MONOTONIC) + job_seconds - used;
         while (seconds_on(CLOCK_MONOTONIC) < end)
             engine->run(vm, word);
